@@ -39,8 +39,8 @@ def build_parser() -> argparse.ArgumentParser:
     add(
         "--patience",
         type=float,
-        default=2,
-        help="stop a peer at this many times the best peer's time (2); inf lets all finish",
+        default=1.25,
+        help="stop a peer at this many times the best peer's time (1.25); inf lets all finish",
     )
     add("--json", type=Path, metavar="FILE", help="also save the results here")
     for job in jobs.JOBS.values():

@@ -8,11 +8,9 @@ from scipy import sparse
 
 from benchmarks import contestants as c
 from benchmarks import machine
-from benchmarks.measure import Result, Trial, measure
+from benchmarks.measure import LONG_CALL_SECONDS, Result, Trial, measure
 from benchmarks.workloads import Workload
 
-# A first call also starts thread pools and loads code, so no peer is stopped sooner than this.
-MIN_TIMEOUT = 1.5
 # A peer this many times slower than the best so far will not catch up by being repeated.
 HOPELESS_FACTOR = 1.5
 
@@ -119,12 +117,14 @@ def run(job: Job, workload: Workload, names: list[str], settings: Settings) -> R
         if entrant.name not in names:
             continue
         to_beat = (row.peer_result.seconds if entrant.is_peer else None) or math.inf
+        # A long call is never repeated, so one that is also behind the best peer cannot win.
+        limit = max(LONG_CALL_SECONDS, settings.patience * to_beat)
         trial = Trial(
             getattr(entrant, job.name),
             workload.name,
             settings.threads,
             settings.budget,
-            timeout=min(settings.timeout, max(MIN_TIMEOUT, settings.patience * to_beat)),
+            timeout=min(settings.timeout, limit),
             seeds=settings.seeds,
             hopeless=max(settings.budget, HOPELESS_FACTOR * to_beat),
         )
