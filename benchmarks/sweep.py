@@ -15,7 +15,7 @@ MAX_WORK = 8e9
 # Under about 16 columns a peer's time goes on comparing distances, not on computing them.
 MIN_CHARGED_COLUMNS = 16
 MAX_VALUES = 4e7
-MIN_ROWS_PER_CENTER = 4
+MIN_ROWS_PER_CENTER = 2
 
 
 @dataclass(frozen=True)
