@@ -1,0 +1,1 @@
+"""The compiled engine. Its inputs have passed ``_checks``; its results follow ``reference``."""

@@ -1,0 +1,16 @@
+from kmeans_c._engine.memory cimport Scratch
+from kmeans_c._engine.rows cimport Rows
+from kmeans_c._engine.simd.table cimport Row, size
+
+
+cdef class DenseRows(Rows):
+    cdef Py_buffer view
+    cdef char kind      # NumPy's letter for the type
+    cdef bint in_place  # kernels can read the rows where they lie
+    cdef size batch     # the most rows in one `fetch`
+    cdef Scratch converted
+    cdef const double[::1] factors
+    cdef bint scaled
+
+    cdef void fetch(self, int thread, const int* rows, size count, Row* out) noexcept nogil
+    cdef void convert(self, const int* rows, size count, void* out) noexcept nogil

@@ -1,0 +1,307 @@
+"""Greedy k-means++ (Arthur and Vassilvitskii, 2007), given its random numbers.
+
+The rule is stated in exact arithmetic, so no summation order can change a pick. Cheap sums and a
+search's screen decide wherever their error bounds allow, and exact sums decide the rest.
+"""
+import numpy as np
+
+from libc.math cimport INFINITY
+from libc.stdint cimport int64_t, uint64_t
+from libc.string cimport memset
+
+from kmeans_c._engine.memory cimport Arena, Scratch, mine
+from kmeans_c._engine.rows cimport Rows
+from kmeans_c._engine.search.base cimport TRIAL_ROWS, Search
+from kmeans_c._engine.simd.cpu cimport lowest_bit
+from kmeans_c._engine.simd.table cimport Matrix, Trials, ceil_div, size
+from kmeans_c._engine.threads cimport Task, Team
+from kmeans_c._engine.total cimport Total, add_weighted, as_integer, exceeds, merge
+
+cdef enum:
+    WORDS = TRIAL_ROWS // 64
+
+
+cdef class Potential:
+    """Each row's squared distance to the nearest row picked so far, kept in `closest`.
+
+    `flags` is room for `flag_words(n, most_trials)` uint64.
+    """
+
+    cdef Search search
+    cdef Rows rows
+    cdef Team team
+    cdef Arena arena
+    cdef double[::1] closest
+    cdef uint64_t[::1] flags  # per block and trial, the rows that the trial may bring closer
+    cdef size blocks, most
+    cdef double* masses       # per block, weight times `closest`
+    cdef double* running      # the sum of the masses before each block
+    cdef double weight_scale
+    cdef Matrix trials
+    cdef int* drawn
+    cdef char* contending
+    cdef int winner
+    cdef bint started
+    cdef Scratch screens, gains, totals
+
+    def __init__(self, Search search, size most_trials, closest, flags):
+        cdef int threads = search.team.threads
+        self.search, self.rows, self.team, self.arena = search, search.rows, search.team, Arena()
+        self.closest, self.flags, self.most = closest, flags, most_trials
+        self.blocks = ceil_div(self.rows.n, TRIAL_ROWS)
+        self.masses = <double*>self.arena.take(2 * self.blocks + 1, sizeof(double))
+        self.running = self.masses + self.blocks
+        self.weight_scale = 1 if self.rows.weights is None else 1 / max(self.rows.weights.max(), 1e-300)
+        self.trials = Matrix(
+            <char*>self.arena.take(most_trials * self.rows.d, sizeof(double)), 0, self.rows.d, False
+        )
+        self.drawn = <int*>self.arena.take(most_trials, sizeof(int) + 1)
+        self.contending = <char*>(self.drawn + most_trials)
+        self.screens = self.arena.scratch(threads, (most_trials + 3) * TRIAL_ROWS, sizeof(float))
+        self.gains = self.arena.scratch(threads, 2 * most_trials, sizeof(double))
+        self.totals = self.arena.scratch(threads, most_trials, sizeof(Total))
+        search.begin_trials(most_trials)
+
+    cdef int over_blocks(self, Task task, double cycles_a_row) except -1 nogil:
+        return self.team.run(
+            task, <void*>self, self.blocks, self.team.chunk(self.blocks, cycles_a_row * TRIAL_ROWS, 1)
+        )
+
+    cdef inline size rows_in(self, size block) noexcept nogil:
+        return min(<size>TRIAL_ROWS, self.rows.n - block * TRIAL_ROWS)
+
+    cdef inline uint64_t* flags_of(self, size block, size trial) noexcept nogil:
+        return &self.flags[(block * self.most + trial) * WORDS]
+
+    cdef void reweigh(self, size block) noexcept nogil:
+        cdef size start = block * TRIAL_ROWS
+        cdef const double* weights = NULL if self.rows.weight == NULL else self.rows.weight + start
+        self.masses[block] = self.rows.kernels.mass(&self.closest[start], weights, self.rows_in(block))
+
+    cdef int reset(self, size start, size stop, int thread) except -1 nogil:
+        """Before the first pick a row's chance is its weight."""
+        cdef size block, i
+        for block in range(start, stop):
+            for i in range(self.rows_in(block)):
+                self.closest[block * TRIAL_ROWS + i] = 1
+            self.reweigh(block)
+        return 0
+
+    cdef object exact_mass(self, size start, size stop):
+        cdef Total total
+        cdef size i
+        memset(&total, 0, sizeof(Total))
+        for i in range(start, stop):
+            add_weighted(&total, self.closest[i], self.rows.weight, i)
+        return as_integer(&total)
+
+    cdef size draw_exactly(self, double chance) except -2 with gil:
+        cdef size middle, low = 0, high = self.rows.n
+        total = self.exact_mass(low, high)
+        if total == 0:
+            return -1
+        above, below = float(chance).as_integer_ratio()
+        rest = total * above // below
+        while high - low > 1:
+            middle = (low + high) // 2
+            part = self.exact_mass(low, middle)
+            if part > rest:
+                high = middle
+            else:
+                low, rest = middle, rest - part
+        return low
+
+    cdef size draw(self, double chance) except -2 nogil:
+        """The first row at which the running mass passes chance * total; -1 if there is no mass."""
+        cdef double before, after, total = self.running[self.blocks], goal = chance * total
+        # A running sum has this many roundings at most, and each product may underflow.
+        cdef double error = (self.blocks + 2 * TRIAL_ROWS) * 4.5e-16 * total + self.rows.n * 1e-307
+        cdef size i, middle, low = 0, high = self.blocks
+        while high - low > 1:
+            middle = (low + high) // 2
+            if self.running[middle] > goal:
+                high = middle
+            else:
+                low = middle
+        after = self.running[low]
+        for i in range(low * TRIAL_ROWS, low * TRIAL_ROWS + self.rows_in(low)):
+            before = after
+            after += self.closest[i] * (1 if self.rows.weight == NULL else self.rows.weight[i])
+            if after > goal:
+                if before + error < goal < after - error:
+                    return i
+                break
+        return self.draw_exactly(chance)
+
+    cdef int screen(self, size start, size stop, int thread) except -1 nogil:
+        cdef float* room = <float*>mine(self.screens, thread)
+        cdef Trials trials = Trials(
+            self.trials.count, TRIAL_ROWS, room + 3 * TRIAL_ROWS, room, room + TRIAL_ROWS,
+            room + 2 * TRIAL_ROWS,
+        )
+        cdef double scale = self.search.frame.scale
+        cdef size block, i, first, count
+        for block in range(start, stop):
+            first, count = block * TRIAL_ROWS, self.rows_in(block)
+            self.rows.kernels.to_floats(&self.closest[first], count, scale * scale, trials.closest)
+            if self.rows.weight != NULL:
+                self.rows.kernels.to_floats(
+                    self.rows.weight + first, count, self.weight_scale, trials.weight
+                )
+            elif block == start or count < TRIAL_ROWS:
+                for i in range(TRIAL_ROWS):
+                    trials.weight[i] = i < count
+            self.search.try_rows(thread, first, count, &trials)
+            self.rows.kernels.weigh(
+                &trials, count, self.flags_of(block, 0), WORDS, <double*>mine(self.gains, thread)
+            )
+        return 0
+
+    cdef size shortlist(self) noexcept nogil:
+        """Mark the trials whose gain may be the greatest, and count them."""
+        cdef double* gains = <double*>self.gains.base
+        cdef double assured = 0
+        cdef size t, left = 0
+        cdef int thread
+        for thread in range(1, self.team.threads):
+            for t in range(2 * self.trials.count):
+                gains[t] += (<double*>mine(self.gains, thread))[t]
+        for t in range(self.trials.count):
+            assured = max(assured, gains[2 * t])
+        # Allow for float32 sums within a block, and for weights that float32 rounds to zero.
+        assured = assured * (1 - 1e-4) - self.rows.n * (1e-30 if self.rows.weight == NULL else 1e-10)
+        for t in range(self.trials.count):
+            self.contending[t] = not gains[2 * t + 1] < assured
+            left += self.contending[t]
+        return left
+
+    cdef size measure_flagged(
+        self, int thread, size block, size trial, int* which, double* squares
+    ) except -1 nogil:
+        """List the block's rows that the trial does bring closer, with their squared distances."""
+        cdef uint64_t* flags = self.flags_of(block, trial)
+        cdef int ids[TRIAL_ROWS]
+        cdef uint64_t bits
+        cdef size word, i, count = 0, kept = 0
+        for word in range(ceil_div(self.rows_in(block), 64)):
+            bits = flags[word]
+            while bits:
+                which[count] = <int>(block * TRIAL_ROWS + 64 * word) + lowest_bit(bits)
+                ids[count] = <int>trial
+                count += 1
+                bits &= bits - 1
+            flags[word] = 0
+        self.rows.measure(thread, which, ids, count, squares)
+        for i in range(count):
+            which[kept], squares[kept] = which[i], max(squares[i], 0.0)
+            kept += squares[kept] < self.closest[which[i]]
+        for i in range(kept):
+            flags[which[i] % TRIAL_ROWS // 64] |= <uint64_t>1 << (which[i] % 64)
+        return kept
+
+    cdef int contend(self, size start, size stop, int thread) except -1 nogil:
+        cdef Total* totals = <Total*>mine(self.totals, thread)
+        cdef int which[TRIAL_ROWS]
+        cdef double squares[TRIAL_ROWS]
+        cdef size block, t, i
+        for block in range(start, stop):
+            for t in range(self.trials.count):
+                if self.contending[t]:
+                    for i in range(self.measure_flagged(thread, block, t, which, squares)):
+                        add_weighted(totals + t, self.closest[which[i]], self.rows.weight, which[i])
+                        add_weighted(totals + t, -squares[i], self.rows.weight, which[i])
+        return 0
+
+    cdef int choose(self) except -1 nogil:
+        """Find the first trial with the greatest gain."""
+        cdef Total* totals = <Total*>self.totals.base
+        cdef int t, thread
+        memset(self.gains.base, 0, self.team.threads * self.gains.stride)
+        self.search.aim_trials(&self.trials)
+        self.over_blocks(<Task>Potential.screen, 10 + self.rows.cycles / 2)
+        self.search.end_pass()
+        cdef bint close = self.shortlist() > 1
+        if close:
+            memset(totals, 0, self.team.threads * self.totals.stride)
+            self.over_blocks(<Task>Potential.contend, self.rows.cycles / 2)
+        self.winner = -1
+        for t in range(self.trials.count):
+            if self.contending[t]:
+                for thread in range(1, self.team.threads if close else 0):
+                    merge(totals + t, <Total*>mine(self.totals, thread) + t)
+                if self.winner < 0 or exceeds(totals + t, totals + self.winner):
+                    self.winner = t
+        return 0
+
+    cdef int accept(self, size start, size stop, int thread) except -1 nogil:
+        cdef int which[TRIAL_ROWS]
+        cdef double squares[TRIAL_ROWS]
+        cdef size block, i, count
+        for block in range(start, stop):
+            if not self.started:
+                memset(self.flags_of(block, 0), 0, 8 * WORDS)
+                for i in range(self.rows_in(block)):
+                    self.flags_of(block, 0)[i // 64] |= <uint64_t>1 << (i % 64)
+                    self.closest[block * TRIAL_ROWS + i] = INFINITY
+            count = self.measure_flagged(thread, block, self.winner, which, squares)
+            for i in range(count):
+                self.closest[which[i]] = squares[i]
+            if count:
+                self.reweigh(block)
+        return 0
+
+    cdef void accumulate(self) noexcept nogil:
+        cdef size block
+        self.running[0] = 0
+        for block in range(self.blocks):
+            self.running[block + 1] = self.running[block] + self.masses[block]
+
+    cdef int add_best(self, size count) except -1 nogil:
+        """Add the best of the first `count` rows in `drawn`, and return it."""
+        cdef size t
+        self.trials.count, self.winner = count, 0
+        memset(self.trials.data, 0, count * self.rows.d * sizeof(double))
+        for t in range(count):
+            self.rows.copy_row(self.drawn[t], <double*>self.trials.data + t * self.rows.d)
+        self.rows.aim(&self.trials)
+        if self.started:
+            self.choose()
+        self.over_blocks(<Task>Potential.accept, self.rows.cycles / (4 if self.started else 1))
+        self.started = True
+        return self.drawn[self.winner]
+
+    def restart(self):
+        """Forget every pick."""
+        self.started = False
+        with nogil:
+            self.over_blocks(<Task>Potential.reset, 1)
+
+    def add(self, int row):
+        """Pick this row."""
+        self.drawn[0] = row
+        with nogil:
+            self.add_best(1)
+
+    def pick(self, const double[:, ::1] chances):
+        """Pick a row for each row of `chances`, whose numbers in [0, 1) each draw one trial.
+
+        Returns fewer once every row with weight lies on a pick.
+        """
+        result = np.empty(chances.shape[0], np.int64)
+        cdef int64_t[::1] picks = result
+        cdef size t, made = 0, trials = min(chances.shape[1], self.most)
+        with nogil:
+            while made < picks.shape[0]:
+                self.accumulate()
+                for t in range(trials):
+                    self.drawn[t] = <int>self.draw(chances[made, t])
+                if self.drawn[0] < 0:
+                    break
+                picks[made] = self.add_best(trials)
+                made += 1
+        return result[:made]
+
+
+def flag_words(size n, size trials):
+    """The length of the `flags` that a Potential needs."""
+    return ceil_div(n, TRIAL_ROWS) * trials * WORDS

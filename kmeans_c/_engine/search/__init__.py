@@ -1,0 +1,1 @@
+"""Ways to find each row's nearest centre. All give the same labels, and nothing but labels."""

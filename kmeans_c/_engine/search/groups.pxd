@@ -1,0 +1,5 @@
+from kmeans_c._engine.simd.table cimport Matrix, size
+from kmeans_c._engine.threads cimport Team
+
+
+cdef group_centers(const Matrix* centers, size group, Team team, int* order)

@@ -1,0 +1,25 @@
+from libc.stdint cimport int64_t
+
+from kmeans_c._engine.dense cimport DenseRows
+from kmeans_c._engine.memory cimport Scratch
+from kmeans_c._engine.search.base cimport Search
+from kmeans_c._engine.simd.table cimport Matrix, TileCenters, size
+
+
+cdef class Scan(Search):
+    cdef DenseRows dense
+    cdef size tile_rows, tile_floats
+    cdef float* tiles
+    cdef Scratch spare_tile, shortlists
+    cdef TileCenters screen
+    cdef Matrix source
+    cdef int* everyone
+    cdef int64_t sharp
+
+    cdef size_screen(self, size count)
+    cdef int pack_centers(self, const Matrix* centers) except -1 nogil
+    cdef int pack_some(self, size start, size stop, int thread) except -1 nogil
+    cdef void pack(self, int thread, const int* rows, size count, float* tile) noexcept nogil
+    cdef const float* tile_at(self, int thread, size start) noexcept nogil
+    cdef int scan(self, size start, size stop, int thread) except -1 nogil
+    cdef int look_closer(self, int thread, const int* rows, size count, int* found) except -1 nogil

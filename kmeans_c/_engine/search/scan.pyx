@@ -1,0 +1,178 @@
+"""The search for narrow rows: score every centre in float32, a tile of rows at a time.
+
+It keeps no bounds, since testing one would cost as much as the distances it saved.
+"""
+from libc.stdint cimport uint64_t
+
+from kmeans_c._engine.dense cimport DenseRows
+from kmeans_c._engine.memory cimport Arena, mine
+from kmeans_c._engine.rows cimport count_from
+from kmeans_c._engine.search.base cimport BLOCK, Search
+from kmeans_c._engine.search.frame cimport choose_frame
+from kmeans_c._engine.simd.cpu cimport lowest_bit, shared_get, shared_swap
+from kmeans_c._engine.simd.table cimport (
+    MOST_LANES,
+    MOST_TILE,
+    Matrix,
+    Row,
+    Trials,
+    ceil_div,
+    row_of,
+    size,
+)
+from kmeans_c._engine.threads cimport Task
+
+cdef enum:
+    FEW_DOUBTS = 4  # so few rows are cheaper to measure against every centre than to screen again
+
+
+cdef class Scan(Search):
+    def __init__(self, DenseRows rows, size room):
+        self.setup(rows, room)
+        choose_frame(self)
+        self.dense, self.tile_rows = rows, 4 * self.kernels.lanes
+        self.tile_floats = self.tile_rows * (rows.d + 1)
+        self.keep = room >= 4 * (rows.d + 1)
+        self.spare_tile = self.arena.scratch(self.team.threads, self.tile_floats, sizeof(float))
+        if self.keep:
+            self.tiles = <float*>self.arena.take(
+                ceil_div(rows.n, self.tile_rows) * self.tile_floats, sizeof(float)
+            )
+
+    cdef size_screen(self, size count):
+        cdef size d = self.rows.d
+        self.run_arena = Arena()
+        self.screen.d, self.screen.floor, self.screen.tag_bits = d, self.frame.floor, 0
+        self.screen.plain = <float*>self.run_arena.take(count * (2 * d + 2), sizeof(float))
+        self.screen.doubled = self.screen.plain + count * d
+        self.everyone = <int*>(self.screen.doubled + count * (d + 1))
+        count_from(0, count, self.everyone)
+        while 1 << self.screen.tag_bits < count:
+            self.screen.tag_bits += 1
+
+    cdef prepare(self):
+        self.size_screen(self.k)
+        self.shortlists = self.run_arena.scratch(self.team.threads, self.k, 8 + 2 * sizeof(int))
+
+    cdef int pack_centers(self, const Matrix* centers) except -1 nogil:
+        self.source = centers[0]
+        return self.team.run(
+            <Task>Scan.pack_some, <void*>self, centers.count, ceil_div(20000, 16 + centers.d)
+        )
+
+    cdef int pack_some(self, size start, size stop, int thread) except -1 nogil:
+        cdef size k
+        for k in range(start, stop):
+            self.kernels.pack_center(
+                row_of(&self.source, k), self.source.single, &self.frame, &self.screen, k
+            )
+        return 0
+
+    cdef void pack(self, int thread, const int* rows, size count, float* tile) noexcept nogil:
+        """Fill a tile. Spare lanes repeat the last row."""
+        cdef Row fetched[MOST_LANES]
+        cdef int last[MOST_LANES]
+        cdef size i, at = 0, lanes = self.kernels.lanes
+        while at < self.tile_rows:
+            if at + lanes <= count:
+                self.dense.fetch(thread, rows + at, lanes, fetched)
+            else:
+                for i in range(lanes):
+                    last[i] = rows[min(at + i, count - 1)]
+                self.dense.fetch(thread, last, lanes, fetched)
+            self.kernels.pack_lanes(fetched, self.dense.single, &self.frame, tile + at)
+            at += lanes
+
+    cdef const float* tile_at(self, int thread, size start) noexcept nogil:
+        cdef int rows[MOST_TILE]
+        cdef float* tile = <float*>mine(self.spare_tile, thread)
+        if self.keep:
+            tile = self.tiles + start * (self.rows.d + 1)
+        if not self.packed:
+            count_from(start, min(self.tile_rows, self.rows.n - start), rows)
+            self.pack(thread, rows, min(self.tile_rows, self.rows.n - start), tile)
+        return tile
+
+    cdef int search(self) except -1 nogil:
+        cdef double cycles = 2 + (self.k + 8) * (self.rows.d + 4) / (2.0 * self.kernels.lanes)
+        self.pack_centers(&self.centers)
+        return self.team.run(
+            <Task>Scan.scan, <void*>self, self.rows.n, self.team.chunk(self.rows.n, cycles, MOST_TILE)
+        )
+
+    cdef int scan(self, size start, size stop, int thread) except -1 nogil:
+        cdef int found[BLOCK]
+        cdef int doubtful[BLOCK]
+        cdef int settled[MOST_TILE]
+        cdef float limits[MOST_TILE]
+        cdef size i, at, some, count, doubts
+        cdef uint64_t bits
+        cdef bint sharp
+        while start < stop:
+            count, at, doubts = min(<size>BLOCK, stop - start), 0, 0
+            sharp = shared_get(&self.sharp)
+            while at < count:
+                bits = self.kernels.rank(
+                    Scan.tile_at(self, thread, start + at), &self.screen, self.everyone, self.k,
+                    sharp, found + at, limits,
+                )
+                while bits and at + lowest_bit(bits) < count:
+                    doubtful[doubts] = <int>(start + at) + lowest_bit(bits)
+                    doubts += 1
+                    bits &= bits - 1
+                at += self.tile_rows
+            if doubts > 16 + count // 4 and not sharp:  # the data lies far from any one origin
+                shared_swap(&self.sharp, 1)
+            at = 0
+            while at < doubts:
+                some = min(self.tile_rows, doubts - at)
+                self.look_closer(thread, doubtful + at, some, settled)
+                for i in range(some):
+                    found[doubtful[at + i] - start] = settled[i]
+                at += some
+            self.commit(thread, start, found, count)
+            start += count
+        return 0
+
+    cdef int look_closer(self, int thread, const int* rows, size count, int* found) except -1 nogil:
+        """Label up to a tile of doubtful rows: the sharp screen, then exact distances."""
+        cdef float* tile = <float*>mine(self.spare_tile, thread)
+        cdef uint64_t* admits = <uint64_t*>mine(self.shortlists, thread)
+        cdef int* admitted = <int*>(admits + self.k)
+        cdef int* ids = admitted + self.k
+        cdef float limits[MOST_TILE]
+        cdef size i, k, rivals, listed = 0
+        if count <= FEW_DOUBTS:
+            for i in range(count):
+                found[i] = self.nearest(thread, rows[i], NULL, self.k)
+            return 0
+        self.pack(thread, rows, count, tile)
+        cdef uint64_t doubts = self.kernels.rank(
+            tile, &self.screen, self.everyone, self.k, True, found, limits
+        )
+        if not doubts:
+            return 0
+        self.kernels.shortlist(tile, &self.screen, self.k, limits, admits)
+        for k in range(self.k):
+            admitted[listed] = <int>k
+            listed += admits[k] & doubts != 0
+        for i in range(count):
+            if doubts >> i & 1:
+                rivals = 0
+                for k in range(listed):
+                    ids[rivals] = admitted[k]
+                    rivals += admits[admitted[k]] >> i & 1
+                found[i] = self.nearest(thread, rows[i], ids if rivals else NULL, rivals or self.k)
+        return 0
+
+    cdef begin_trials(self, size most):
+        self.size_screen(most)
+
+    cdef int aim_trials(self, const Matrix* trials) except -1 nogil:
+        return self.pack_centers(trials)
+
+    cdef void try_rows(self, int thread, size start, size count, Trials* trials) noexcept nogil:
+        cdef size at = 0
+        while at < count:
+            self.kernels.try_tile(Scan.tile_at(self, thread, start + at), &self.screen, trials, at)
+            at += self.tile_rows

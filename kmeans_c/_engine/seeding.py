@@ -1,0 +1,110 @@
+"""All randomness: the starting rows of a fit, and the sample of `max_samples`."""
+
+from __future__ import annotations
+
+import math
+import threading
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from kmeans_c._engine.potential import Potential, flag_words
+from kmeans_c._engine.rows import Rows
+from kmeans_c._engine.search.base import Search
+
+Indices = NDArray[np.int64]
+Random = Any  # np.random itself, a RandomState or a Generator
+
+REDRAWS = 8
+_idle = threading.local()
+
+
+class Seeded:
+    """Lends the generator that `random_state` stands for, in a `with` block.
+
+    Making a RandomState costs several whole fits of iris, so each thread reseeds one it has used.
+    """
+
+    def __init__(self, random_state: Any) -> None:
+        self.random_state = random_state
+
+    def __enter__(self) -> Random:
+        if self.random_state is None:
+            return np.random
+        if not isinstance(self.random_state, int):
+            return self.random_state
+        self.lent = vars(_idle).pop("generator", None) or np.random.RandomState()
+        self.lent.seed(self.random_state)
+        return self.lent
+
+    def __exit__(self, *error: object) -> None:
+        if isinstance(self.random_state, int):
+            _idle.generator = self.lent
+
+
+def default_trials(k: int) -> int:
+    return 2 + int(math.log(k))
+
+
+def potential(search: Search, trials: int) -> Potential:
+    n = search.rows.n
+    return Potential(search, trials, np.empty(n), np.empty(flag_words(n, trials), np.uint64))
+
+
+def _fill(picks: Indices, k: int) -> Indices:
+    """Once distinct rows have run out, the first is repeated."""
+    return picks if len(picks) == k else np.append(picks, [picks[0]] * (k - len(picks)))
+
+
+def plus_plus(state: Potential, k: int, trials: int, rng: Random, step: Any = None) -> Indices:
+    """Greedy k-means++. It uses the generator as scikit-learn's does, and so picks the same rows.
+
+    `step`, if given, is called after each pick.
+    """
+    chances = rng.random(1 + (k - 1) * trials)
+    later = chances[1:].reshape(k - 1, trials)
+    state.restart()
+    picks = []
+    for part in [chances[None, :1], *(later[:, None] if step else [later])]:
+        picks.append(state.pick(part))
+        if step:
+            step()
+    return _fill(np.concatenate(picks), k)
+
+
+def at_random(rows: Rows, k: int, rng: Random) -> Indices:
+    """The lesson's draw. Picks that repeat a value are drawn again, a few times; any left after
+    that are drawn by squared distance from the others, which finds even one rare row."""
+    pool = None if rows.weights is None else np.flatnonzero(rows.weights)
+    integers = rng.integers if hasattr(rng, "integers") else rng.randint
+    picks, seen, pending = np.empty(k, np.int64), set(), list(range(k))
+    for _ in range(1 + REDRAWS):
+        drawn = integers(rows.n if pool is None else len(pool), size=len(pending))
+        picks[pending] = drawn = drawn if pool is None else pool[drawn]
+        repeats = []
+        for place, row in zip(pending, rows.take(drawn) + 0.0, strict=True):  # -0.0 becomes 0.0
+            value = row.tobytes()
+            if value in seen:
+                repeats.append(place)
+            seen.add(value)
+        pending = repeats
+        if not pending:
+            return picks
+    state = potential(Search(rows, 0), 1)
+    for row in np.delete(picks, pending):
+        state.add(row)
+    found = state.pick(rng.random((len(pending), 1)))
+    picks[pending] = picks[0]
+    picks[pending[: len(found)]] = found
+    return picks
+
+
+def sample(n: int, count: int, weights: NDArray[np.float64] | None, rng: Random) -> Indices:
+    """Up to `count` distinct rows of positive weight, in order, each as likely as any other."""
+    pool = None if weights is None else np.flatnonzero(weights)
+    n = n if pool is None else len(pool)
+    # A Generator draws these in time and memory that follow `count`; a RandomState shuffles all n.
+    own = np.random.default_rng(int(rng.random() * 2**53))
+    chosen = np.sort(own.choice(n, min(count, n), replace=False, shuffle=False))
+    return chosen if pool is None else pool[chosen]

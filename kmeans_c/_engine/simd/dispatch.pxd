@@ -1,0 +1,4 @@
+from kmeans_c._engine.simd.table cimport Kernels
+
+
+cdef const Kernels* current() noexcept nogil

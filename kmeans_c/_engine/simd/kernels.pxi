@@ -1,0 +1,33 @@
+# The body of each instruction set's module: every kernel, and the table that leads to them.
+from libc.math cimport INFINITY, NAN, frexp, ldexp, sqrt
+from libc.stdint cimport int8_t, int64_t, uint8_t, uint16_t, uint64_t
+from libc.string cimport memcpy, memset
+
+from kmeans_c._engine.simd.cpu cimport cpu_prefetch, lowest_bit
+from kmeans_c._engine.simd.table cimport *
+from kmeans_c._engine.simd.vector cimport *
+
+include "common.pxi"
+include "exact.pxi"
+include "survey.pxi"
+include "limbs.pxi"
+include "tiles.pxi"
+include "boxes.pxi"
+include "codes.pxi"
+include "sweep.pxi"
+include "sparse.pxi"
+include "trials.pxi"
+
+cdef Kernels table = Kernels(
+    lanes=LANES,
+    squares=squares, squares_from=squares_from, roots=roots,
+    survey=survey, largest=largest, differing=differing,
+    move=move, divide=divide,
+    pack_lanes=pack_lanes, pack_center=pack_center,
+    rank=rank, shortlist=shortlist, try_tile=try_tile,
+    locate=locate, enclose=enclose, narrow=narrow,
+    code_rows=code_rows, code_panel=code_panel, sweep=sweep, try_coded=try_coded,
+    screen_sparse=screen_sparse, try_sparse=try_sparse,
+    to_floats=to_floats, weigh=weigh, mass=mass,
+)
+address = <size_t>&table

@@ -1,0 +1,72 @@
+# Single passes that summarise: the range of each column, the largest magnitude, changed labels.
+
+
+cdef inline void survey_as(
+    const Row* rows, bint single, size count, size d, Extent* extent
+) noexcept nogil:
+    cdef vd x, low, high, finest, poison, zero = d_set(0)
+    cdef size i, j = 0
+    while j < d:
+        low, high = d_load(extent.low + j), d_set(-INFINITY)
+        finest, poison = d_load(extent.finest + j), zero
+        for i in range(count):
+            x = doubles(rows[i], j, d, single)
+            low, high = d_min(x, low), d_max(x, high)
+            poison = d_add(poison, d_mul(x, zero))
+            x = d_abs(x)
+            finest = d_min(d_where_less(zero, x, x, d_set(INFINITY)), finest)
+        d_store(extent.low + j, low)
+        d_store(extent.high + j, d_add(d_max(high, d_load(extent.high + j)), poison))
+        d_store(extent.finest + j, finest)
+        j += DLANES
+
+
+cdef void survey(const Row* rows, bint single, size count, size d, Extent* extent) noexcept nogil:
+    """Widen the extent to cover these rows."""
+    if single:
+        survey_as(rows, True, count, d, extent)
+    else:
+        survey_as(rows, False, count, d, extent)
+
+
+cdef double largest(const Matrix* m) noexcept nogil:
+    """The largest magnitude, rounded down to 20 bits; not finite if any value is not.
+
+    Magnitudes order as their bits do, with NaN on top; a double's upper word is enough.
+    """
+    cdef size i = 0, words = m.count * m.d * item_bytes(m.single) // 4
+    cdef vi keep = i_set(0x7FFFFFFF), top = i_set(0)
+    cdef int64_t lanes[DLANES]
+    cdef double value, best = 0
+    if not m.single:
+        l_store(lanes, l_set((<int64_t>0x7FFFFFFF) << 32))
+        keep = i_load(lanes)
+    while i + LANES <= words:
+        top = i_max(top, i_and(i_load(<const float*>m.data + i), keep))
+        i += LANES
+    top = i_max(top, i_and(f_bits(f_first(<const float*>m.data + i, <int>(words - i))), keep))
+    i_store(lanes, top)
+    for i in range(LANES if m.single else DLANES):
+        value = value_at(lanes, i, m.single)
+        if value > best or value != value:
+            best = value
+    return best
+
+
+cdef size differing(const int* found, const int64_t* known, size count, int* out) noexcept nogil:
+    """List the places where the two differ, and return how many there are."""
+    cdef size start = 0, i, end, changes = 0
+    cdef uint64_t bits
+    while start < count:
+        bits, i, end = 0, 0, min(count - start, 64)
+        while i + DLANES <= end:
+            bits |= <uint64_t>l_differ(l_widen(found + start + i), l_load(known + start + i)) << i
+            i += DLANES
+        for i in range(i, end):
+            bits |= <uint64_t>(found[start + i] != known[start + i]) << i
+        while bits:
+            out[changes] = <int>start + lowest_bit(bits)
+            changes += 1
+            bits &= bits - 1
+        start += 64
+    return changes

@@ -1,0 +1,177 @@
+# What the kernels offer to the rest of the engine, and the plain data that they work on.
+# Rows reach a kernel as an array of pointers, each to d floats (`single`) or d doubles.
+from libc.stdint cimport int8_t, int64_t, uint8_t, uint16_t, uint64_t
+
+ctypedef Py_ssize_t size
+ctypedef const void* Row
+
+cdef enum:
+    MOST_LANES = 16  # of any instruction set; scratch arrays are padded to a multiple
+    MOST_TILE = 64   # a tile is four vectors of rows
+    FAN = 8          # children of a box
+    BOX_COLUMNS = 8  # the most that boxes can have
+    MOST_BITS = 10   # in the number of a grid's cell
+    CELLS = 1024
+    PRESCALE = 400   # sums work on values times 2^400, where no piece of a product underflows
+
+cdef struct Matrix:
+    char* data
+    size count, d
+    bint single
+
+# Screens see (x - origin) * scale as float32, so that a typical row has a length near 1.
+cdef struct Frame:
+    size d
+    double* origin
+    float* origin32  # the same values; NULL unless the rows are float32
+    double scale
+    float floor      # a distance that covers every underflow, the exact formula's included
+
+cdef struct Extent:  # per column
+    double* low
+    double* high     # NaN if the column has NaN or infinity
+    double* finest   # the least magnitude above zero
+
+# Exact sums: `depth` limbs of `width` int64 a cluster, each worth 2^-bits of the one before.
+cdef struct Grid:
+    size d, width, depth
+    int bits
+    bint weighted    # if so, the last 8 columns sum the weights
+    int weight_top   # every weight is below 2^weight_top
+    double step      # 2^-bits
+    double* magic    # per column: adding this rounds a value to the first limb
+    double* unit     # per column: turns a quotient of limbs into a mean
+
+cdef struct TileCenters:
+    size d
+    float* plain     # d floats a centre
+    float* doubled   # d + 1 floats a centre: -2c, then |c|^2
+    int tag_bits     # enough for any centre's index
+    float floor
+
+cdef struct Cells:  # a grid over narrow rows, with its cells numbered along a Z-curve
+    size count  # 0 if the sample is one point
+    double low[BOX_COLUMNS]
+    double scale[BOX_COLUMNS]
+    double last[BOX_COLUMNS]
+    size offset[BOX_COLUMNS]
+    uint16_t key[CELLS + BOX_COLUMNS]  # per column and step, its bits of the cell's number
+
+# Rows or centres as step * code, with one byte a code.
+cdef struct Coded:
+    size stride      # bytes a row: d, padded
+    int8_t* codes
+    float* step
+    float* square    # the squared length of step * code
+    float* error     # its distance from the true row, and a share of the score's rounding
+    int* total       # of the codes
+
+cdef struct Panels:  # coded centres, `lanes` to a panel, interleaved four columns at a time
+    size count, quads
+    uint8_t* codes
+    float* step      # times -2
+    float* square
+    float* error
+    float* worst     # per panel, the largest error
+
+cdef struct Rival:
+    int row, slot
+    float lower
+
+# One block of rows on its way through the groups of centres.
+cdef struct Sweep:
+    Coded rows
+    Panels* panels
+    size count, groups
+    size span        # panels in a group
+    size pitch       # floats between one group's bounds and the next
+    float* lower     # per group and row, to every centre but the row's own
+    float* upper     # per row, to its own centre
+    float* drift     # per group; NULL if there are no bounds yet
+    int* slot        # per row, its own centre's place in the panels
+    int* home        # per row, that centre's group
+    Rival* rivals    # out: every centre that may be nearest to a row that bounds do not settle
+    float* scratch   # 8 * pitch
+
+cdef struct SparseRow:
+    const double* values
+    const int* columns
+    size count
+
+cdef struct SparseCenters:
+    size count, pitch  # centres, and that padded
+    float* columns     # `pitch` floats a column: -2c
+    float* square      # infinite for padding
+    double scale
+    float floor
+
+# Trial centres of k-means++ against one block of rows.
+cdef struct Trials:
+    size count
+    size pitch       # floats between one trial's scores and the next
+    float* scores    # estimated squared distances
+    float* closest   # per row, its squared distance to the centres so far, in the frame
+    float* slack     # per row, the error of any score that matters
+    float* weight    # per row, at most 1; zero for padding
+
+cdef struct Kernels:
+    int lanes
+
+    void (*squares)(const Row*, bint, const Matrix*, const int*, size, double*) noexcept nogil
+    void (*squares_from)(Row, bint, const Matrix*, size, size, double*) noexcept nogil
+    void (*roots)(double*, size) noexcept nogil
+
+    void (*survey)(const Row*, bint, size, size, Extent*) noexcept nogil
+    double (*largest)(const Matrix*) noexcept nogil
+    size (*differing)(const int*, const int64_t*, size, int*) noexcept nogil
+
+    void (*move)(
+        const Grid*, const Row*, bint, size, const double*, int64_t**, int64_t**, size
+    ) noexcept nogil
+    bint (*divide)(const Grid*, const int64_t*, double, double*) noexcept nogil
+
+    void (*pack_lanes)(const Row*, bint, const Frame*, float*) noexcept nogil
+    void (*pack_center)(Row, bint, const Frame*, TileCenters*, size) noexcept nogil
+    uint64_t (*rank)(
+        const float*, const TileCenters*, const int*, size, bint, int*, float*
+    ) noexcept nogil
+    void (*shortlist)(
+        const float*, const TileCenters*, size, const float*, uint64_t*
+    ) noexcept nogil
+    void (*try_tile)(const float*, const TileCenters*, Trials*, size) noexcept nogil
+
+    void (*locate)(const Row*, bint, size, size, const Cells*, uint16_t*) noexcept nogil
+    void (*enclose)(const Row*, bint, size, size, double*) noexcept nogil
+    void (*narrow)(const double*, const Matrix*, const int*, size, uint8_t*) noexcept nogil
+
+    void (*code_rows)(const Row*, bint, size, const Frame*, Coded*, size, float*) noexcept nogil
+    void (*code_panel)(const Row*, bint, size, const Frame*, Panels*, size, float*) noexcept nogil
+    size (*sweep)(Sweep*) noexcept nogil
+    void (*try_coded)(const Coded*, size, const Panels*, Trials*) noexcept nogil
+
+    size (*screen_sparse)(const SparseRow*, const SparseCenters*, float*, int*) noexcept nogil
+    void (*try_sparse)(const SparseRow*, const SparseCenters*, float*, Trials*, size) noexcept nogil
+
+    void (*to_floats)(const double*, size, double, float*) noexcept nogil
+    void (*weigh)(const Trials*, size, uint64_t*, size, double*) noexcept nogil
+    double (*mass)(const double*, const double*, size) noexcept nogil
+
+
+cdef inline size ceil_div(size a, size b) noexcept nogil:
+    return (a + b - 1) // b
+
+
+cdef inline size padded(size a, size multiple) noexcept nogil:
+    return ceil_div(a, multiple) * multiple
+
+
+cdef inline size item_bytes(bint single) noexcept nogil:
+    return 4 if single else 8
+
+
+cdef inline Row row_of(const Matrix* m, size i) noexcept nogil:
+    return m.data + i * m.d * item_bytes(m.single)
+
+
+cdef inline double value_at(Row row, size j, bint single) noexcept nogil:
+    return (<const float*>row)[j] if single else (<const double*>row)[j]

@@ -1,0 +1,198 @@
+# The float32 screen, with rows in the lanes. A tile holds TILE rows column by column, then their
+# lengths. A score estimates a squared distance, in one of two forms:
+#
+# quick: |x|^2 + |c|^2 - 2 x.c, one multiply-add a column. Its d + 1 partial sums, its inputs and
+#   |c|^2 err by (d + 5) u (|x| + |c|)^2, and |x|^2 by (d + 3) u |x|^2. As |c| <= |x| + D,
+#   (|x| + |c|)^2 <= 5 (|x|^2 + D^2), so |score - D^2| <= (6d + 32) u (|x|^2 + D^2).
+# sharp: the sum of squared differences, which does not suffer far from the origin. The inputs move
+#   D by u (|x| + |c|) <= u (2|x| + D), and the sum errs by a relative (d + 2) u, so
+#   |sqrt(score) - D| <= (d/2 + 8) u D + 2.1 u |x|.
+
+
+cdef inline void pack_lanes_as(
+    const Row* rows, bint single, const Frame* shared, float* tile
+) noexcept nogil:
+    cdef Frame frame = shared[0]
+    cdef vf v[LANES]
+    cdef vf square = f_set(0)
+    cdef size i, j = 0
+    while j < frame.d:
+        for i in range(LANES):
+            v[i] = framed(rows[i], j, single, &frame)
+        transpose(v)
+        for i in range(LANES):
+            if j + i < frame.d:
+                f_store(tile + (j + i) * TILE, v[i])
+                square = f_fma(v[i], v[i], square)
+        j += LANES
+    f_store(tile + frame.d * TILE, f_sqrt(square))
+
+
+cdef void pack_lanes(const Row* rows, bint single, const Frame* frame, float* tile) noexcept nogil:
+    """Fill the LANES places of a tile that start at `tile`."""
+    if single:
+        pack_lanes_as(rows, True, frame, tile)
+    else:
+        pack_lanes_as(rows, False, frame, tile)
+
+
+cdef void pack_center(
+    Row row, bint single, const Frame* frame, TileCenters* centers, size k
+) noexcept nogil:
+    cdef size i, j = 0, d = frame.d
+    cdef float lanes[LANES]
+    cdef double square = 0
+    while j < d:
+        f_store(lanes, framed_center(row, j, single, frame))
+        for i in range(min(<size>LANES, d - j)):
+            centers.plain[k * d + j + i] = lanes[i]
+            centers.doubled[k * (d + 1) + j + i] = -2 * lanes[i]
+            square += <double>lanes[i] * lanes[i]
+        j += LANES
+    centers.doubled[k * (d + 1) + d] = <float>square
+
+
+cdef inline void score_tile(
+    const float* tile, const TileCenters* centers, const int* ids, size width, bint sharp, vf* out
+) noexcept nogil:
+    """Four vectors of scores for each of `width` centres, one or two."""
+    cdef size v, c, j, d = centers.d
+    cdef const float* center[2]
+    cdef vf x, gap
+    for c in range(width):
+        center[c] = centers.plain + ids[c] * d if sharp else centers.doubled + ids[c] * (d + 1)
+        for v in range(4):
+            x = f_load(tile + d * TILE + v * LANES)
+            out[4 * c + v] = f_set(0) if sharp else f_fma(x, x, f_set(center[c][d]))
+    for j in range(d):
+        for v in range(4):
+            x = f_load(tile + j * TILE + v * LANES)
+            for c in range(width):
+                if sharp:
+                    gap = f_sub(x, f_set(center[c][j]))
+                    out[4 * c + v] = f_fma(gap, gap, out[4 * c + v])
+                else:
+                    out[4 * c + v] = f_fma(x, f_set(center[c][j]), out[4 * c + v])
+
+
+cdef inline vf score_limit(
+    vf score, vf length, const TileCenters* centers, bint sharp, float tag_error
+) noexcept nogil:
+    """The highest score of a centre that is truly no farther than the one with this score.
+
+    From |estimate - truth| <= a truth + b, applied up and then down, that is r (estimate + b) + b
+    with r = (1 + a) / (1 - a). Tags change a score by a relative `tag_error`.
+    """
+    cdef float a, quick = (6 * centers.d + 32) * ROUNDING
+    cdef vf b, limit
+    score = f_max(f_set(0), score)
+    if sharp:
+        a = (<float>0.5 * centers.d + 8) * ROUNDING + <float>0.6 * tag_error
+        b = f_fma(length, f_set(<float>2.1 * ROUNDING), f_set(centers.floor))
+        limit = f_fma(f_set((1 + a) / (1 - a)), f_add(f_sqrt(score), b), b)
+        limit = f_mul(limit, limit)
+    else:
+        a = quick + <float>1.2 * tag_error
+        b = f_mul(f_mul(length, length), f_set(quick * (1 + tag_error)))
+        b = f_add(b, f_set(centers.floor * centers.floor))
+        limit = f_fma(f_set((1 + a) / (1 - a)), f_add(score, b), b)
+    return f_where_less(
+        f_fma(length, length, limit), f_set(TRUSTED * TRUSTED), limit, f_set(INFINITY)
+    )
+
+
+cdef inline void keep_two_best(
+    const vf* scores, const int* ids, size width, vi keep, vi* best, vi* second
+) noexcept nogil:
+    """A centre's index rides in the low bits of its score, and scores are compared as integers.
+
+    That misorders negative scores among themselves, but two of those are a close call anyway.
+    """
+    cdef size c, v
+    cdef vi tagged
+    for c in range(width):
+        for v in range(4):
+            tagged = i_tag(f_bits(scores[4 * c + v]), keep, i_set(ids[c]))
+            second[v] = i_min(second[v], i_max(best[v], tagged))
+            best[v] = i_min(best[v], tagged)
+
+
+cdef inline uint64_t rank_as(
+    const float* tile, const TileCenters* centers, const int* ids, size count, bint sharp,
+    int* found, float* limits,
+) noexcept nogil:
+    cdef int tags = (1 << centers.tag_bits) - 1
+    cdef vi keep = i_set(~tags)
+    cdef vi best[4]
+    cdef vi second[4]
+    cdef vf scores[8]
+    cdef vf limit, length
+    cdef size v, k = 0
+    cdef uint64_t doubts = 0
+    for v in range(4):
+        best[v] = second[v] = i_and(f_bits(f_set(FAR)), keep)
+    while k + 2 <= count:
+        score_tile(tile, centers, ids + k, 2, sharp, scores)
+        keep_two_best(scores, ids + k, 2, keep, best, second)
+        k += 2
+    if k < count:
+        score_tile(tile, centers, ids + k, 1, sharp, scores)
+        keep_two_best(scores, ids + k, 1, keep, best, second)
+    for v in range(4):
+        length = f_load(tile + centers.d * TILE + v * LANES)
+        limit = score_limit(i_bits(best[v]), length, centers, sharp, 2 * tags * ROUNDING)
+        f_store(limits + v * LANES, limit)
+        i_store(found + v * LANES, i_and(best[v], i_set(tags)))
+        doubts |= <uint64_t>(f_less(limit, i_bits(second[v])) ^ ALL_LANES) << (v * LANES)
+    return doubts
+
+
+cdef uint64_t rank(
+    const float* tile, const TileCenters* centers, const int* ids, size count, bint sharp,
+    int* found, float* limits,
+) noexcept nogil:
+    """Find each row's likely nearest among `ids`. Return a bit for each row that is not proven."""
+    if sharp:
+        return rank_as(tile, centers, ids, count, True, found, limits)
+    return rank_as(tile, centers, ids, count, False, found, limits)
+
+
+cdef void shortlist(
+    const float* tile, const TileCenters* centers, size count, const float* limits, uint64_t* out
+) noexcept nogil:
+    """For each centre, a bit for each row whose limit, from a sharp `rank`, admits it."""
+    cdef vf scores[4]
+    cdef size v
+    cdef int k, center
+    for k in range(count):
+        center = k
+        score_tile(tile, centers, &center, 1, True, scores)
+        out[k] = 0
+        for v in range(4):
+            out[k] |= (
+                <uint64_t>(f_less(f_load(limits + v * LANES), scores[v]) ^ ALL_LANES) << (v * LANES)
+            )
+
+
+cdef void try_tile(
+    const float* tile, const TileCenters* centers, Trials* trials, size at
+) noexcept nogil:
+    """Fill in the scores and slack of a tile's rows, which start at row `at` of the block."""
+    cdef vf scores[8]
+    cdef vf closest, length
+    cdef int pair[2]
+    cdef size v, c, t = 0
+    while t < trials.count:
+        pair[0], pair[1] = <int>t, <int>min(t + 1, trials.count - 1)
+        score_tile(tile, centers, pair, 2, True, scores)
+        for c in range(2):
+            for v in range(4):
+                f_store(trials.scores + pair[c] * trials.pitch + at + v * LANES, scores[4 * c + v])
+        t += 2
+    for v in range(4):
+        closest = f_load(trials.closest + at + v * LANES)
+        length = f_load(tile + centers.d * TILE + v * LANES)
+        f_store(
+            trials.slack + at + v * LANES,
+            f_sub(score_limit(closest, length, centers, True, 0), closest),
+        )

@@ -1,0 +1,62 @@
+/* Vector primitives, one line or so each. vector.pxd says what they do. */
+#ifndef KMEANS_C_VECTOR_H
+#define KMEANS_C_VECTOR_H
+#include <math.h>
+#include <stdint.h>
+#include <string.h>
+
+#ifdef _MSC_VER
+#define OP static __forceinline
+#else
+#define OP static inline __attribute__((always_inline))
+#endif
+
+#if defined(SIMD_AVX512)
+#include "vector_avx512.h"
+#elif defined(SIMD_AVX2)
+#include "vector_avx2.h"
+#else
+#include "vector_plain.h"
+#endif
+
+#ifdef X86 /* Operations whose AVX2 and AVX-512 names differ only in the prefix. */
+#define f_set X86(set1_ps)
+#define f_load X86(loadu_ps)
+#define f_store X86(storeu_ps)
+#define f_add X86(add_ps)
+#define f_sub X86(sub_ps)
+#define f_mul X86(mul_ps)
+#define f_fma X86(fmadd_ps)
+#define f_min X86(min_ps)
+#define f_max X86(max_ps)
+#define f_sqrt X86(sqrt_ps)
+#define f_round X86(cvtps_epi32)
+#define f_abs(a) X86(andnot_ps)(f_set(-0.0f), a)
+#define i_float X86(cvtepi32_ps)
+#define i_set X86(set1_epi32)
+#define i_add X86(add_epi32)
+#define i_min X86(min_epi32)
+#define i_max X86(max_epi32)
+#define d_set X86(set1_pd)
+#define d_load X86(loadu_pd)
+#define d_store X86(storeu_pd)
+#define d_add X86(add_pd)
+#define d_sub X86(sub_pd)
+#define d_mul X86(mul_pd)
+#define d_div X86(div_pd)
+#define d_min X86(min_pd)
+#define d_max X86(max_pd)
+#define d_sqrt X86(sqrt_pd)
+#define d_product_error X86(fmsub_pd)
+#define d_abs(a) X86(andnot_pd)(d_set(-0.0), a)
+#define l_add X86(add_epi64)
+#define l_sub X86(sub_epi64)
+#define l_high(a) X86(srli_epi64)(a, 32)
+#define l_low(a) l_high(X86(slli_epi64)(a, 32))
+#define l_load i_load
+#define l_store i_store
+#endif
+
+#define DLANES (LANES / 2)
+OP vi i_set_bytes(const int8_t *p) { int32_t four; memcpy(&four, p, 4); return i_set(four); }
+#endif

@@ -1,0 +1,156 @@
+"""One fit from checked inputs to a result: starts, restarts and the final labels."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from kmeans_c import _apply, _checks
+from kmeans_c._checks import Floats
+from kmeans_c._engine import lloyd, plan, seeding
+from kmeans_c._engine.rows import Centers
+from kmeans_c._engine.search.base import Search
+from kmeans_c._engine.sums import Scale, Sums
+from kmeans_c._engine.threads import Team
+from kmeans_c._metrics import Euclidean, Weights
+from kmeans_c._table import Table
+
+# Called after each update with the pass, the new centres, the epoch, and whether any centre moved.
+Trace = Callable[[lloyd.Pass, Floats, int, bool], None]
+
+
+@dataclass(slots=True)
+class Settings:
+    """Checked options. `init` names a method, or is a private array of starting centres."""
+
+    k: int
+    epochs: int
+    init: str | Floats
+    n_init: int = 1
+    tol: float = 0.0
+    random_state: Any = None
+    n_threads: int | None = None
+    max_samples: int | None = None
+    trace: Trace | None = None
+
+
+class Result(NamedTuple):
+    centers: Floats
+    labels: NDArray[np.int64]
+    inertia: float
+    n_iter: int
+    converged: bool
+    unused: int  # clusters left empty because distinct rows ran out
+
+
+class Problem:
+    """Rows that have been checked and surveyed, for any number of seedings and runs."""
+
+    def __init__(self, x: Table, weights: Weights, metric: Euclidean, team: Team) -> None:
+        self.metric, self.team = metric, team
+        self.rows = rows = metric.rows(x, team, weights)
+        self.plain = metric.plain_rows(x, rows)
+        self.room = plan.room(rows.n, int(x.width))
+        self.scale = Scale(rows.extent(), rows.n, rows.single, weight_range(rows.weights), rows.sparse)
+        if not self.scale.largest <= _checks.LARGEST:
+            _checks.in_range(x)
+        if not metric.unit_centers:
+            _checks.spread(x, self.scale.spread)
+        self._search: Search | None = None
+
+    def search(self, k: int, passes: int, seeding: bool = False) -> Search:
+        """The planned search. One at a time holds a copy of the rows, and is reused if it fits."""
+        room = self.room - 10 * seeding  # k-means++ keeps a distance and some flags for each row
+        kind = self.metric.search(self.rows, k, passes, room, seeding)
+        if self._search is None or type(self._search) is not kind:
+            self._search = None
+            self._search = kind(self.rows, self.room)
+        return self._search
+
+    def starts(self, method: str, k: int, count: int, rng: seeding.Random) -> list[seeding.Indices]:
+        """The starting rows of `count` runs."""
+        if method == "random":
+            return [seeding.at_random(self.rows, k, rng) for _ in range(count)]
+        trials = seeding.default_trials(k)
+        state = seeding.potential(self.search(trials, k * count, seeding=True), trials)
+        return [seeding.plus_plus(state, k, trials, rng) for _ in range(count)]
+
+    def new_pass(self, k: int, passes: int, labels: NDArray[np.int64]) -> lloyd.LocalPass:
+        """A pass for k centres. It takes over the search, so earlier passes must not run again."""
+        sums = Sums(self.scale, k, self.team, self.metric.unit_centers)
+        return lloyd.LocalPass(self.search(k, passes), sums, labels, self.plain)
+
+
+def weight_range(weights: Weights) -> tuple[float, float] | None:
+    """The least and greatest positive weight."""
+    if weights is None:
+        return None
+    if not weights.any():
+        raise ValueError("x has no row with both a weight and a direction: they are all zero")
+    return weights.min(where=weights > 0, initial=np.inf), weights.max()
+
+
+def improve(data: lloyd.Pass, centers: Centers, settings: Settings) -> tuple[int, bool]:
+    """Run Lloyd's loop on the centres, in place."""
+    trace = settings.trace
+    report = trace and (lambda epoch, moved: trace(data, centers.array, epoch, moved))
+    return lloyd.run(data, centers, settings.epochs, settings.tol, report)
+
+
+def _best_run(problem: Problem, settings: Settings) -> Result:
+    k, init, metric = settings.k, settings.init, problem.metric
+    if isinstance(init, str):
+        with seeding.Seeded(settings.random_state) as rng:
+            picks = problem.starts(init, k, settings.n_init, rng)
+        starts: Any = (Centers(problem.rows.take(each)) for each in picks)
+    else:
+        starts = [metric.centers(Centers(init), "init")]
+    labels = np.empty(problem.rows.n, np.int64)
+    best = None
+    for centers in starts:
+        data = None  # frees the last run's sums first
+        data = problem.new_pass(k, (settings.epochs + 1) * settings.n_init, labels)
+        n_iter, converged = improve(data, centers, settings)
+        total = data.inertia(centers)
+        if best is None or metric.inertia(total) < best[0]:
+            best = (metric.inertia(total), centers, n_iter, converged)
+    assert best is not None and data is not None
+    inertia, winner, n_iter, converged = best
+    if winner is not centers:
+        data.collect(winner)
+    unused = len(data.sums.empty_clusters()) if converged or inertia == 0 else 0
+    return Result(winner.array, metric.labels(data.labels()), inertia, n_iter, converged, unused)
+
+
+def _fit_sample(x: Table, weights: Weights, metric: Euclidean, settings: Settings) -> Result:
+    assert settings.max_samples is not None
+    with seeding.Seeded(settings.random_state) as rng:
+        which = seeding.sample(x.shape[0], settings.max_samples, weights, rng)
+        _checks.enough_rows(settings.k, len(which), "max_samples leaves only")
+        try:
+            result = fit(
+                x.select(which),
+                None if weights is None else weights[which],
+                metric,
+                replace(settings, max_samples=None, random_state=rng),
+            )
+        except ValueError:
+            _checks.in_range(x)  # a bad cell is named by its row in x, not in the sample
+            raise
+    labels, inertia = _apply.score(x, weights, Centers(result.centers), metric, settings.n_threads)
+    return result._replace(labels=labels, inertia=inertia)
+
+
+def fit(x: Table, weights: Weights, metric: Euclidean, settings: Settings) -> Result:
+    n, k = x.shape[0], settings.k
+    if settings.max_samples is not None and settings.max_samples < n:
+        return _fit_sample(x, weights, metric, settings)
+    cycles = plan.pass_cycles(n, x.width, k)
+    # Threads help only if each pass is long enough to share.
+    passes = 4 + min(settings.epochs, 12) if cycles > plan.THREAD_CYCLES / 16 else 1
+    with metric.team(settings.n_threads, cycles * passes) as team:
+        return _best_run(Problem(x, weights, metric, team), settings)

@@ -1,0 +1,260 @@
+"""The lesson's interface: ``KMeans_class``, ``KMeans_fun`` and the matrix of distances."""
+
+from __future__ import annotations
+
+import sys
+import warnings
+from typing import TYPE_CHECKING, Any, Literal, Self
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from kmeans_c import _apply, _checks, _fit
+from kmeans_c._checks import Floats
+from kmeans_c._metrics import METRICS, Custom, Euclidean
+from kmeans_c._table import Table
+
+if TYPE_CHECKING:
+    from kmeans_c._engine.rows import Centers
+
+
+class FewDistinctRowsWarning(UserWarning):
+    """There were fewer distinct rows than clusters, so some clusters are empty."""
+
+
+def _print_epoch(centers: Floats, epoch: int, moved: bool) -> None:
+    if moved:
+        print("-" * 50, f"epoch: {epoch}", "class_center:", centers, sep="\n")
+    else:
+        encoding = getattr(sys.stdout, "encoding", None) or "utf-8"
+        print("聚类结束".encode(encoding, "backslashreplace").decode(encoding))
+
+
+class KMeans_class:
+    """Exact k-means. The options are attributes, and are read and checked at each ``fit``.
+
+    Parameters
+    ----------
+    K : int
+        The number of clusters.
+    epochs : int
+        The most updates of the centres in one run.
+    init : "random", "k-means++" or array of shape (K, columns)
+        The starting centres: the lesson's draw of rows, greedy k-means++, or these.
+    n_init : int
+        Runs from different starts; the first with the least inertia wins. An array runs once.
+    tol : float
+        Also stop once the centres' summed squared shift is at most this times the mean
+        variance of the columns.
+    random_state : None, int, RandomState or Generator
+        None uses NumPy's global generator. An int acts as ``np.random.seed`` of it would.
+    n_threads : int, optional
+        The most threads to use; by default, the CPUs that this process may use.
+    verbose : bool
+        Print the lesson's trace.
+    metric : "euclidean" or "cosine"
+        Cosine clusters by direction, with centres of length one.
+    max_samples : int, optional
+        Fit on a random sample of this many rows, then label every row.
+
+    Attributes
+    ----------
+    centers_ : array of shape (K, columns), or (K,) for 1-D data
+        float32 for float32 data, and otherwise float64. Assigning it is enough to predict.
+    labels_ : int64 array
+        Each row's nearest centre; the lowest index wins a tie.
+    inertia_ : float
+        The sum of each row's weight times its squared distance to that centre.
+    n_iter_ : int
+        The epochs run, including a last one that changed nothing.
+    converged_ : bool
+        Whether the last epoch changed nothing.
+    feature_names_in_ : list of str or None
+        The columns of a DataFrame. Later DataFrames must have the same, in order.
+    scaling_ : (offset, scale) or None
+        Set by ``kmeans-c fit --scale``. New rows become ``(x - offset) / scale`` first.
+
+    Examples
+    --------
+    >>> model = KMeans_class(K=2, init=[[0, 0], [9, 9]]).fit([[0, 1], [2, 1], [8, 9], [9, 9]])
+    >>> model.centers_
+    array([[1. , 1. ],
+           [8.5, 9. ]])
+    >>> model.predict([[3, 3], [7, 7]])
+    array([0, 1])
+    """
+
+    centers_: Floats
+    labels_: NDArray[np.int64]
+    inertia_: float
+    n_iter_: int
+    converged_: bool
+    feature_names_in_: list[str] | None = None
+    scaling_: tuple[Floats, Floats] | None = None
+
+    def __init__(
+        self,
+        K: int = 3,
+        epochs: int = 50,
+        *,
+        init: Literal["random", "k-means++"] | ArrayLike = "random",
+        n_init: int = 1,
+        tol: float = 0.0,
+        random_state: int | np.random.RandomState | np.random.Generator | None = None,
+        n_threads: int | None = None,
+        verbose: bool = False,
+        metric: Literal["euclidean", "cosine"] = "euclidean",
+        max_samples: int | None = None,
+    ) -> None:
+        self.K = K
+        self.epochs = epochs
+        self.init = init
+        self.n_init = n_init
+        self.tol = tol
+        self.random_state = random_state
+        self.n_threads = n_threads
+        self.verbose = verbose
+        self.metric = metric
+        self.max_samples = max_samples
+
+    def __repr__(self) -> str:
+        shown = [f"K={self.K!r}", f"epochs={self.epochs!r}"]
+        for name, default in _OPTIONS.items():
+            value = getattr(self, name)
+            if name == "init" and not isinstance(value, str):
+                shown.append("init=<array>")
+            elif value != default:
+                shown.append(f"{name}={value!r}")
+        return f"{type(self).__name__}({', '.join(shown)})"
+
+    def dist(self, a: ArrayLike, b: ArrayLike) -> float:
+        """The distance between two points. Override it, and every method uses yours, slowly."""
+        first, second = np.reshape(a, (1, -1)), np.reshape(b, (1, -1))
+        return float(pairwise_distances(first, second, metric=self.metric)[0, 0])
+
+    def _metric(self) -> Euclidean:
+        kind = METRICS[_checks.choice(self.metric, "metric", _METRIC_NAMES)]
+        if getattr(self.dist, "__func__", None) is _OWN_DIST:
+            return kind()
+        if kind is not Euclidean:
+            raise ValueError(f"metric={self.metric!r} and an overridden dist conflict; use one")
+        return Custom(self.dist)
+
+    def _settings(self, shape: tuple[int, ...], single: bool, flat: bool) -> _fit.Settings:
+        k = _checks.whole(self.K, "K", 1, _checks.MOST_CENTERS)
+        _checks.enough_rows(k, shape[0])
+        settings = _fit.Settings(
+            k,
+            _checks.whole(self.epochs, "epochs"),
+            _checks.choice(self.init, "init", ("random", "k-means++"))
+            if isinstance(self.init, str)
+            else _checks.init(self.init, k, shape, single),
+            _checks.whole(self.n_init, "n_init"),
+            _checks.tolerance(self.tol),
+            _checks.random_state(self.random_state),
+            _checks.thread_count(self.n_threads),
+            None if self.max_samples is None else _checks.whole(self.max_samples, "max_samples"),
+        )
+        if self.verbose:
+            settings.trace = lambda _, centers, epoch, moved: _print_epoch(
+                centers[:, 0] if flat else centers, epoch, moved
+            )
+        return settings
+
+    def fit(self, x: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
+        """Cluster the rows of `x`: any real array-like, or a SciPy sparse matrix.
+
+        Returns the model. If it raises, the model is as it was.
+        """
+        table = _checks.table(x)
+        settings = self._settings(table.shape, table.single, table.flat)
+        weights = _checks.weights(sample_weight, table.shape[0])
+        result = _fit.fit(table, weights, self._metric(), settings)
+        if result.unused:
+            warnings.warn(
+                f"K={settings.k}, but x has only {settings.k - result.unused} distinct rows "
+                "of positive weight, so the other clusters are empty",
+                FewDistinctRowsWarning,
+                stacklevel=2,
+            )
+        vars(self).update(  # one step, which Ctrl-C cannot split
+            centers_=result.centers[:, 0] if table.flat else result.centers,
+            labels_=result.labels,
+            inertia_=result.inertia,
+            n_iter_=result.n_iter,
+            converged_=result.converged,
+            feature_names_in_=table.names,
+            scaling_=None,
+        )
+        return self
+
+    def fit_predict(self, x: ArrayLike, sample_weight: ArrayLike | None = None) -> NDArray[np.int64]:
+        """Fit, and return ``labels_``."""
+        return self.fit(x, sample_weight).labels_
+
+    def _against_centers(self, x: ArrayLike) -> tuple[Table, Centers, Euclidean, int | None]:
+        if not hasattr(self, "centers_"):
+            raise _checks.NotFittedError("this model has no centers_ yet; call fit, or assign them")
+        table, metric = _checks.table(x), self._metric()
+        centers = metric.centers(_checks.centers(self.centers_, "centers_"), "centers_")
+        _checks.same_columns(table, centers.d, self.feature_names_in_)
+        if self.scaling_ is not None:
+            table.values = (table.dense() - self.scaling_[0]) / self.scaling_[1]
+        return table, centers, metric, _checks.thread_count(self.n_threads)
+
+    def predict(self, x: ArrayLike) -> NDArray[np.int64]:
+        """The index of each row's nearest centre."""
+        return _apply.predict(*self._against_centers(x))
+
+    def transform(self, x: ArrayLike) -> NDArray[np.float64]:
+        """The distance from each row to each centre, as a float64 array of shape (rows, K)."""
+        return _apply.transform(*self._against_centers(x))
+
+
+_OWN_DIST = KMeans_class.dist
+_METRIC_NAMES = tuple(METRICS)
+_OPTIONS: dict[str, Any] = KMeans_class.__init__.__kwdefaults__ or {}
+# A subclass written for the lesson's class may set only K and epochs in its own __init__.
+for _name, _default in _OPTIONS.items():
+    setattr(KMeans_class, _name, _default)
+
+
+def KMeans_fun(
+    x: ArrayLike,
+    K: int = 3,
+    epochs: int = 50,
+    *,
+    sample_weight: ArrayLike | None = None,
+    **options: Any,
+) -> tuple[Floats, NDArray[np.int64]]:
+    """Cluster `x`, and return the centres and the labels. The options are ``KMeans_class``'s.
+
+    Examples
+    --------
+    >>> KMeans_fun([1, 2, 10, 12], K=2, init=[0, 20])
+    (array([ 1.5, 11. ]), array([0, 0, 1, 1]))
+    """
+    model = KMeans_class(K, epochs, **options).fit(x, sample_weight)
+    return model.centers_, model.labels_
+
+
+def pairwise_distances(
+    a: ArrayLike,
+    b: ArrayLike | None = None,
+    *,
+    metric: Literal["euclidean", "cosine"] = "euclidean",
+    n_threads: int | None = None,
+) -> NDArray[np.float64]:
+    """The matrix of ``dist`` between the rows of `a` and those of `b`, which defaults to `a`.
+
+    Examples
+    --------
+    >>> pairwise_distances([[0, 0], [3, 4]])
+    array([[0., 5.],
+           [5., 0.]])
+    """
+    rule = METRICS[_checks.choice(metric, "metric", _METRIC_NAMES)]()
+    first = _checks.table(a, "a")
+    second = first if b is None else _checks.table(b, "b")
+    _checks.same_columns(second, first.shape[1], first.names, "a has")
+    return _apply.pairwise(first, second, rule, _checks.thread_count(n_threads))
