@@ -26,7 +26,12 @@ if sysconfig.get_platform().endswith(("x86_64", "amd64")):
         "avx2": [*AVX2, "-DSIMD_AVX2"],
         "avx2_vnni": [*AVX2, "-DSIMD_AVX2", "-DSIMD_VNNI", *([] if MSVC else ["-mavxvnni"])],
         "avx512": [*AVX512, "-DSIMD_AVX512"],
-        "avx512_vnni": [*AVX512, "-DSIMD_AVX512", "-DSIMD_VNNI", *([] if MSVC else ["-mavx512vnni"])],
+        "avx512_vnni": [
+            *AVX512,
+            "-DSIMD_AVX512",
+            "-DSIMD_VNNI",
+            *([] if MSVC else ["-mavx512vnni"]),
+        ],
     }
 
 

@@ -42,7 +42,9 @@ def thread_count(value: Any) -> int | None:
 
 
 def tolerance(value: Any) -> float:
-    if type(value) is not float and (isinstance(value, bool) or not isinstance(value, numbers.Real)):
+    if type(value) is not float and (
+        isinstance(value, bool) or not isinstance(value, numbers.Real)
+    ):
         raise TypeError(f"tol must be a number, not {value!r}")
     if not 0 <= value < math.inf:
         raise ValueError(f"tol must be finite and at least 0, not {value!r}")
@@ -83,13 +85,17 @@ def _from_objects(cells: NDArray[Any], name: str, names: list[str] | None) -> Fl
     }
     for place, cell in np.ndenumerate(np.atleast_1d(cells)) if refused else ():
         if type(cell) in refused:
-            raise TypeError(f"{name} must hold real numbers, but has {cell!r} at {_cell(place, names)}")
+            raise TypeError(
+                f"{name} must hold real numbers, but has {cell!r} at {_cell(place, names)}"
+            )
     if missing:
         cells = np.where(np.vectorize(lambda cell: type(cell) in missing)(cells), np.nan, cells)
     try:
         return cells.astype(np.float64)
     except OverflowError:
-        raise ValueError(f"{name} has a value beyond the range of {LARGEST:g}; rescale it") from None
+        raise ValueError(
+            f"{name} has a value beyond the range of {LARGEST:g}; rescale it"
+        ) from None
 
 
 def real_array(x: Any, name: str, names: list[str] | None = None) -> NDArray[Any]:

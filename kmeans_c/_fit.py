@@ -17,6 +17,7 @@ from kmeans_c._engine.search.base import Search
 from kmeans_c._engine.sums import Scale, Sums
 from kmeans_c._engine.threads import Team
 from kmeans_c._metrics import Euclidean, Weights
+from kmeans_c._progress import Step
 from kmeans_c._table import Table
 
 # Called after each update with the pass, the new centres, the epoch, and whether any centre moved.
@@ -35,7 +36,10 @@ class Settings:
     random_state: Any = None
     n_threads: int | None = None
     max_samples: int | None = None
+    max_memory: int | None = None
+    refine: int = 0  # the effort
     trace: Trace | None = None
+    step: Step | None = None
 
 
 class Result(NamedTuple):
@@ -55,7 +59,9 @@ class Problem:
         self.rows = rows = metric.rows(x, team, weights)
         self.plain = metric.plain_rows(x, rows)
         self.room = plan.room(rows.n, int(x.width))
-        self.scale = Scale(rows.extent(), rows.n, rows.single, weight_range(rows.weights), rows.sparse)
+        self.scale = Scale(
+            rows.extent(), rows.n, rows.single, weight_range(rows.weights), rows.sparse
+        )
         if not self.scale.largest <= _checks.LARGEST:
             _checks.in_range(x)
         if not metric.unit_centers:
@@ -64,20 +70,20 @@ class Problem:
 
     def search(self, k: int, passes: int, seeding: bool = False) -> Search:
         """The planned search. One at a time holds a copy of the rows, and is reused if it fits."""
-        room = self.room - 10 * seeding  # k-means++ keeps a distance and some flags for each row
-        kind = self.metric.search(self.rows, k, passes, room, seeding)
+        kind = self.metric.search(self.rows, k, passes, self.room, seeding)
         if self._search is None or type(self._search) is not kind:
             self._search = None
             self._search = kind(self.rows, self.room)
         return self._search
 
-    def starts(self, method: str, k: int, count: int, rng: seeding.Random) -> list[seeding.Indices]:
-        """The starting rows of `count` runs."""
-        if method == "random":
+    def starts(self, settings: Settings, rng: seeding.Random) -> list[seeding.Indices]:
+        """The starting rows of every run."""
+        k, count, step = settings.k, settings.n_init, settings.step
+        if settings.init == "random":
             return [seeding.at_random(self.rows, k, rng) for _ in range(count)]
         trials = seeding.default_trials(k)
         state = seeding.potential(self.search(trials, k * count, seeding=True), trials)
-        return [seeding.plus_plus(state, k, trials, rng) for _ in range(count)]
+        return [seeding.plus_plus(state, k, trials, rng, step) for _ in range(count)]
 
     def new_pass(self, k: int, passes: int, labels: NDArray[np.int64]) -> lloyd.LocalPass:
         """A pass for k centres. It takes over the search, so earlier passes must not run again."""
@@ -96,16 +102,21 @@ def weight_range(weights: Weights) -> tuple[float, float] | None:
 
 def improve(data: lloyd.Pass, centers: Centers, settings: Settings) -> tuple[int, bool]:
     """Run Lloyd's loop on the centres, in place."""
-    trace = settings.trace
-    report = trace and (lambda epoch, moved: trace(data, centers.array, epoch, moved))
-    return lloyd.run(data, centers, settings.epochs, settings.tol, report)
+
+    def report(epoch: int, moved: bool) -> None:
+        if settings.trace:
+            settings.trace(data, centers.array, epoch, moved)
+        if settings.step:
+            settings.step("epochs")
+
+    watched = settings.trace or settings.step
+    return lloyd.run(data, centers, settings.epochs, settings.tol, report if watched else None)
 
 
-def _best_run(problem: Problem, settings: Settings) -> Result:
+def _best_run(problem: Problem, settings: Settings, rng: seeding.Random) -> Result:
     k, init, metric = settings.k, settings.init, problem.metric
     if isinstance(init, str):
-        with seeding.Seeded(settings.random_state) as rng:
-            picks = problem.starts(init, k, settings.n_init, rng)
+        picks = problem.starts(settings, rng)
         starts: Any = (Centers(problem.rows.take(each)) for each in picks)
     else:
         starts = [metric.centers(Centers(init), "init")]
@@ -122,6 +133,11 @@ def _best_run(problem: Problem, settings: Settings) -> Result:
     inertia, winner, n_iter, converged = best
     if winner is not centers:
         data.collect(winner)
+    if settings.refine:
+        from kmeans_c._refine import refine
+
+        data, winner = refine(problem, data, winner, settings, rng)
+        inertia = metric.inertia(data.inertia(winner))
     unused = len(data.sums.empty_clusters()) if converged or inertia == 0 else 0
     return Result(winner.array, metric.labels(data.labels()), inertia, n_iter, converged, unused)
 
@@ -152,5 +168,8 @@ def fit(x: Table, weights: Weights, metric: Euclidean, settings: Settings) -> Re
     cycles = plan.pass_cycles(n, x.width, k)
     # Threads help only if each pass is long enough to share.
     passes = 4 + min(settings.epochs, 12) if cycles > plan.THREAD_CYCLES / 16 else 1
-    with metric.team(settings.n_threads, cycles * passes) as team:
-        return _best_run(Problem(x, weights, metric, team), settings)
+    with (
+        metric.team(settings.n_threads, cycles * passes) as team,
+        seeding.Seeded(settings.random_state) as rng,
+    ):
+        return _best_run(Problem(x, weights, metric, team), settings, rng)

@@ -35,7 +35,9 @@ class Euclidean:
         """The same rows under the Euclidean distance, for the variance behind `tol`."""
         return rows
 
-    def search(self, rows: Rows, k: int, passes: int, room: int, seeding: bool = False) -> type[Search]:
+    def search(
+        self, rows: Rows, k: int, passes: int, room: int, seeding: bool = False
+    ) -> type[Search]:
         return plan.search(rows, k, passes, room, seeding)
 
     def centers(self, centers: Centers, name: str) -> Centers:
@@ -129,7 +131,9 @@ class Custom(Euclidean):
     def plain_rows(self, x: Table, rows: Rows) -> Rows:
         return x.rows(rows.team, rows.weights)
 
-    def search(self, rows: Rows, k: int, passes: int, room: int, seeding: bool = False) -> type[Search]:
+    def search(
+        self, rows: Rows, k: int, passes: int, room: int, seeding: bool = False
+    ) -> type[Search]:
         return Search
 
     def distances(self, rows: Rows, centers: Centers, out: NDArray[np.float64]) -> None:

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import sys
 import warnings
+from contextlib import nullcontext
 from typing import TYPE_CHECKING, Any, Literal, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from kmeans_c import _apply, _checks, _fit
+from kmeans_c import _apply, _checks, _fit, _progress
 from kmeans_c._checks import Floats
 from kmeans_c._metrics import METRICS, Custom, Euclidean
 from kmeans_c._table import Table
@@ -30,6 +31,20 @@ def _print_epoch(centers: Floats, epoch: int, moved: bool) -> None:
         print("聚类结束".encode(encoding, "backslashreplace").decode(encoding))
 
 
+def _is_dask(x: object) -> bool:
+    return hasattr(x, "__dask_graph__")
+
+
+def _open(x: Any, sample_weight: Any) -> tuple[Any, Any, Any]:
+    """The checked table and weights, and the module whose `fit` suits where the rows are."""
+    if _is_dask(x):
+        from kmeans_c import _dask
+
+        return *_dask.open_table(x, sample_weight), _dask
+    table = _checks.table(x)
+    return table, _checks.weights(sample_weight, table.shape[0]), _fit
+
+
 class KMeans_class:
     """Exact k-means. The options are attributes, and are read and checked at each ``fit``.
 
@@ -39,8 +54,9 @@ class KMeans_class:
         The number of clusters.
     epochs : int
         The most updates of the centres in one run.
-    init : "random", "k-means++" or array of shape (K, columns)
-        The starting centres: the lesson's draw of rows, greedy k-means++, or these.
+    init : "random", "k-means++", "k-means||" or array of shape (K, columns)
+        The starting centres: the lesson's draw of rows, greedy k-means++, its variant
+        that needs only a few passes, or these.
     n_init : int
         Runs from different starts; the first with the least inertia wins. An array runs once.
     tol : float
@@ -54,8 +70,15 @@ class KMeans_class:
         Print the lesson's trace.
     metric : "euclidean" or "cosine"
         Cosine clusters by direction, with centres of length one.
+    refine : bool or int
+        Run to convergence, whatever `epochs` and `tol` say, then search for a better optimum.
+        An int gives that many times the effort of True.
     max_samples : int, optional
         Fit on a random sample of this many rows, then label every row.
+    max_memory : int, optional
+        The most bytes that a fit may add. By default it follows the memory that is free.
+    progress : bool
+        Show a tqdm bar over seeding and epochs.
 
     Attributes
     ----------
@@ -97,14 +120,17 @@ class KMeans_class:
         K: int = 3,
         epochs: int = 50,
         *,
-        init: Literal["random", "k-means++"] | ArrayLike = "random",
+        init: Literal["random", "k-means++", "k-means||"] | ArrayLike = "random",
         n_init: int = 1,
         tol: float = 0.0,
         random_state: int | np.random.RandomState | np.random.Generator | None = None,
         n_threads: int | None = None,
         verbose: bool = False,
         metric: Literal["euclidean", "cosine"] = "euclidean",
+        refine: bool | int = False,
         max_samples: int | None = None,
+        max_memory: int | None = None,
+        progress: bool = False,
     ) -> None:
         self.K = K
         self.epochs = epochs
@@ -115,7 +141,10 @@ class KMeans_class:
         self.n_threads = n_threads
         self.verbose = verbose
         self.metric = metric
+        self.refine = refine
         self.max_samples = max_samples
+        self.max_memory = max_memory
+        self.progress = progress
 
     def __repr__(self) -> str:
         shown = [f"K={self.K!r}", f"epochs={self.epochs!r}"]
@@ -146,7 +175,7 @@ class KMeans_class:
         settings = _fit.Settings(
             k,
             _checks.whole(self.epochs, "epochs"),
-            _checks.choice(self.init, "init", ("random", "k-means++"))
+            _checks.choice(self.init, "init", ("random", "k-means++", "k-means||"))
             if isinstance(self.init, str)
             else _checks.init(self.init, k, shape, single),
             _checks.whole(self.n_init, "n_init"),
@@ -154,7 +183,12 @@ class KMeans_class:
             _checks.random_state(self.random_state),
             _checks.thread_count(self.n_threads),
             None if self.max_samples is None else _checks.whole(self.max_samples, "max_samples"),
+            None if self.max_memory is None else _checks.whole(self.max_memory, "max_memory"),
         )
+        if self.refine is not False:
+            settings.refine = 1 if self.refine is True else _checks.whole(self.refine, "refine", 0)
+        if settings.refine:
+            settings.epochs, settings.tol = sys.maxsize, 0.0
         if self.verbose:
             settings.trace = lambda _, centers, epoch, moved: _print_epoch(
                 centers[:, 0] if flat else centers, epoch, moved
@@ -166,10 +200,10 @@ class KMeans_class:
 
         Returns the model. If it raises, the model is as it was.
         """
-        table = _checks.table(x)
+        table, weights, home = _open(x, sample_weight)
         settings = self._settings(table.shape, table.single, table.flat)
-        weights = _checks.weights(sample_weight, table.shape[0])
-        result = _fit.fit(table, weights, self._metric(), settings)
+        with _progress.bar() if self.progress else _NO_BAR as settings.step:
+            result = home.fit(table, weights, self._metric(), settings)
         if result.unused:
             warnings.warn(
                 f"K={settings.k}, but x has only {settings.k - result.unused} distinct rows "
@@ -188,7 +222,9 @@ class KMeans_class:
         )
         return self
 
-    def fit_predict(self, x: ArrayLike, sample_weight: ArrayLike | None = None) -> NDArray[np.int64]:
+    def fit_predict(
+        self, x: ArrayLike, sample_weight: ArrayLike | None = None
+    ) -> NDArray[np.int64]:
         """Fit, and return ``labels_``."""
         return self.fit(x, sample_weight).labels_
 
@@ -204,13 +240,22 @@ class KMeans_class:
 
     def predict(self, x: ArrayLike) -> NDArray[np.int64]:
         """The index of each row's nearest centre."""
+        if _is_dask(x):
+            from kmeans_c import _dask
+
+            return _dask.apply(self, "predict", x)  # type: ignore[no-any-return]
         return _apply.predict(*self._against_centers(x))
 
     def transform(self, x: ArrayLike) -> NDArray[np.float64]:
         """The distance from each row to each centre, as a float64 array of shape (rows, K)."""
+        if _is_dask(x):
+            from kmeans_c import _dask
+
+            return _dask.apply(self, "transform", x)  # type: ignore[no-any-return]
         return _apply.transform(*self._against_centers(x))
 
 
+_NO_BAR = nullcontext()
 _OWN_DIST = KMeans_class.dist
 _METRIC_NAMES = tuple(METRICS)
 _OPTIONS: dict[str, Any] = KMeans_class.__init__.__kwdefaults__ or {}

@@ -69,7 +69,7 @@ def plus_plus(state: Potential, k: int, trials: int, rng: Random, step: Any = No
     for part in [chances[None, :1], *(later[:, None] if step else [later])]:
         picks.append(state.pick(part))
         if step:
-            step()
+            step("seeding")
     return _fill(np.concatenate(picks), k)
 
 
