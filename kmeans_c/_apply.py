@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 
 from kmeans_c import _checks
 from kmeans_c._engine import distance, plan
+from kmeans_c._engine.budget import Budget
 from kmeans_c._engine.rows import Centers, Rows
 from kmeans_c._metrics import Euclidean, Weights
 from kmeans_c._table import Table
@@ -20,27 +21,45 @@ def check_values(x: Table, rows: Rows) -> None:
         _checks.in_range(x)
 
 
-def label_rows(x: Table, rows: Rows, centers: Centers, metric: Euclidean) -> Labels:
+def label_rows(
+    x: Table, rows: Rows, centers: Centers, metric: Euclidean, budget: Budget | None = None
+) -> Labels:
     """A search reads every value anyway, and says when their range needs a look."""
-    labels = np.empty(rows.n, np.int64)
-    kind = metric.search(rows, centers.count, 1, plan.room(rows.n, rows.d))
+    budget = budget or Budget(rows.n, x.width)
+    labels = budget.empty(rows.n, np.int64)
+    kind = metric.search(rows, centers.count, 1, budget.room())
     if not kind(rows, 0).predict(centers, labels):
         check_values(x, rows)
     return metric.labels(labels)
 
 
-def predict(x: Table, centers: Centers, metric: Euclidean, n_threads: int | None) -> Labels:
-    with metric.team(n_threads, plan.pass_cycles(x.shape[0], x.width, centers.count)) as team:
-        return label_rows(x, metric.rows(x, team), centers, metric)
+def predict(
+    x: Table,
+    centers: Centers,
+    metric: Euclidean,
+    n_threads: int | None,
+    max_memory: int | None = None,
+) -> Labels:
+    n, width, k = x.shape[0], x.width, centers.count
+    budget = Budget(n, width, max_memory)
+    with metric.team(budget.threads(n_threads, k), plan.pass_cycles(n, width, k)) as team:
+        return label_rows(x, metric.rows(x, team), centers, metric, budget)
 
 
 def score(
-    x: Table, weights: Weights, centers: Centers, metric: Euclidean, n_threads: int | None
+    x: Table,
+    weights: Weights,
+    centers: Centers,
+    metric: Euclidean,
+    n_threads: int | None,
+    max_memory: int | None = None,
 ) -> tuple[Labels, float]:
     """The labels and the inertia."""
-    with metric.team(n_threads, 2 * plan.pass_cycles(x.shape[0], x.width, centers.count)) as team:
+    n, width, k = x.shape[0], x.width, centers.count
+    budget = Budget(n, width, max_memory)
+    with metric.team(budget.threads(n_threads, k), 2 * plan.pass_cycles(n, width, k)) as team:
         rows = metric.rows(x, team, weights)
-        labels = label_rows(x, rows, centers, metric)
+        labels = label_rows(x, rows, centers, metric, budget)
         return labels, metric.inertia(distance.inertia(rows, centers, labels))
 
 

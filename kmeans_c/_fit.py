@@ -12,11 +12,12 @@ from numpy.typing import NDArray
 from kmeans_c import _apply, _checks
 from kmeans_c._checks import Floats
 from kmeans_c._engine import lloyd, plan, seeding
+from kmeans_c._engine.budget import Budget
 from kmeans_c._engine.rows import Centers
 from kmeans_c._engine.search.base import Search
 from kmeans_c._engine.sums import Scale, Sums
 from kmeans_c._engine.threads import Team
-from kmeans_c._metrics import Euclidean, Weights
+from kmeans_c._metrics import Custom, Euclidean, Weights
 from kmeans_c._progress import Step
 from kmeans_c._table import Table
 
@@ -54,11 +55,19 @@ class Result(NamedTuple):
 class Problem:
     """Rows that have been checked and surveyed, for any number of seedings and runs."""
 
-    def __init__(self, x: Table, weights: Weights, metric: Euclidean, team: Team) -> None:
-        self.metric, self.team = metric, team
+    def __init__(
+        self,
+        x: Table,
+        weights: Weights,
+        metric: Euclidean,
+        team: Team,
+        budget: Budget | None = None,
+    ) -> None:
+        self.table, self.weights, self.metric, self.team = x, weights, metric, team
+        self.budget = budget = budget or Budget(x.shape[0], x.width)
         self.rows = rows = metric.rows(x, team, weights)
         self.plain = metric.plain_rows(x, rows)
-        self.room = plan.room(rows.n, int(x.width))
+        self.room = budget.room()
         self.scale = Scale(
             rows.extent(), rows.n, rows.single, weight_range(rows.weights), rows.sparse
         )
@@ -80,9 +89,9 @@ class Problem:
         """The starting rows of every run."""
         k, count, step = settings.k, settings.n_init, settings.step
         if settings.init == "random":
-            return [seeding.at_random(self.rows, k, rng) for _ in range(count)]
+            return [seeding.at_random(self.rows, k, rng, self.budget) for _ in range(count)]
         trials = seeding.default_trials(k)
-        state = seeding.potential(self.search(trials, k * count, seeding=True), trials)
+        state = seeding.potential(self.search(trials, k * count, seeding=True), trials, self.budget)
         return [seeding.plus_plus(state, k, trials, rng, step) for _ in range(count)]
 
     def new_pass(self, k: int, passes: int, labels: NDArray[np.int64]) -> lloyd.LocalPass:
@@ -95,9 +104,10 @@ def weight_range(weights: Weights) -> tuple[float, float] | None:
     """The least and greatest positive weight."""
     if weights is None:
         return None
-    if not weights.any():
+    least = min(part.min(where=part > 0, initial=np.inf) for part in seeding.pieces(weights))
+    if least == np.inf:
         raise ValueError("x has no row with both a weight and a direction: they are all zero")
-    return weights.min(where=weights > 0, initial=np.inf), weights.max()
+    return least, weights.max()
 
 
 def improve(data: lloyd.Pass, centers: Centers, settings: Settings) -> tuple[int, bool]:
@@ -120,7 +130,7 @@ def _best_run(problem: Problem, settings: Settings, rng: seeding.Random) -> Resu
         starts: Any = (Centers(problem.rows.take(each)) for each in picks)
     else:
         starts = [metric.centers(Centers(init), "init")]
-    labels = np.empty(problem.rows.n, np.int64)
+    labels = problem.budget.empty(problem.rows.n, np.int64)
     best = None
     for centers in starts:
         data = None  # frees the last run's sums first
@@ -157,19 +167,23 @@ def _fit_sample(x: Table, weights: Weights, metric: Euclidean, settings: Setting
         except ValueError:
             _checks.in_range(x)  # a bad cell is named by its row in x, not in the sample
             raise
-    labels, inertia = _apply.score(x, weights, Centers(result.centers), metric, settings.n_threads)
+    labels, inertia = _apply.score(
+        x, weights, Centers(result.centers), metric, settings.n_threads, settings.max_memory
+    )
     return result._replace(labels=labels, inertia=inertia)
 
 
 def fit(x: Table, weights: Weights, metric: Euclidean, settings: Settings) -> Result:
-    n, k = x.shape[0], settings.k
+    n, k, width = x.shape[0], settings.k, x.width
+    if settings.refine and isinstance(metric, Custom):
+        raise ValueError("refine needs the built-in distance, but dist is overridden; use one")
     if settings.max_samples is not None and settings.max_samples < n:
         return _fit_sample(x, weights, metric, settings)
-    cycles = plan.pass_cycles(n, x.width, k)
+    budget, cycles = Budget(n, width, settings.max_memory), plan.pass_cycles(n, width, k)
     # Threads help only if each pass is long enough to share.
     passes = 4 + min(settings.epochs, 12) if cycles > plan.THREAD_CYCLES / 16 else 1
     with (
-        metric.team(settings.n_threads, cycles * passes) as team,
+        metric.team(budget.threads(settings.n_threads, k), cycles * passes) as team,
         seeding.Seeded(settings.random_state) as rng,
     ):
-        return _best_run(Problem(x, weights, metric, team), settings, rng)
+        return _best_run(Problem(x, weights, metric, team, budget), settings, rng)

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from kmeans_c._engine.budget import Budget
 from kmeans_c._engine.potential import Potential, flag_words
 from kmeans_c._engine.rows import Rows
 from kmeans_c._engine.search.base import Search
@@ -17,6 +18,7 @@ Indices = NDArray[np.int64]
 Random = Any  # np.random itself, a RandomState or a Generator
 
 REDRAWS = 8
+PIECE = 1 << 15
 _idle = threading.local()
 
 
@@ -47,9 +49,31 @@ def default_trials(k: int) -> int:
     return 2 + int(math.log(k))
 
 
-def potential(search: Search, trials: int) -> Potential:
-    n = search.rows.n
-    return Potential(search, trials, np.empty(n), np.empty(flag_words(n, trials), np.uint64))
+def potential(search: Search, trials: int, budget: Budget | None = None) -> Potential:
+    n, empty = search.rows.n, budget.empty if budget else np.empty
+    return Potential(search, trials, empty(n), empty(flag_words(n, trials), np.uint64))
+
+
+def pieces(values: NDArray[Any]) -> list[NDArray[Any]]:
+    """Views of a per-row array, so short that what NumPy makes from one takes no real memory."""
+    return [values[start : start + PIECE] for start in range(0, len(values), PIECE)]
+
+
+def _population(n: int, weights: NDArray[np.float64] | None) -> int:
+    return n if weights is None else int(np.count_nonzero(weights))
+
+
+def _with_weight(ranks: Indices, weights: NDArray[np.float64] | None) -> Indices:
+    """The rows that have these ranks among those of positive weight."""
+    if weights is None:
+        return ranks
+    parts = pieces(weights)
+    before = np.cumsum([0, *map(np.count_nonzero, parts)])
+    homes, rows = before.searchsorted(ranks, "right") - 1, np.empty_like(ranks)
+    for home in set(homes.tolist()):
+        here = homes == home
+        rows[here] = home * PIECE + np.flatnonzero(parts[home])[ranks[here] - before[home]]
+    return rows
 
 
 def _fill(picks: Indices, k: int) -> Indices:
@@ -73,15 +97,14 @@ def plus_plus(state: Potential, k: int, trials: int, rng: Random, step: Any = No
     return _fill(np.concatenate(picks), k)
 
 
-def at_random(rows: Rows, k: int, rng: Random) -> Indices:
+def at_random(rows: Rows, k: int, rng: Random, budget: Budget | None = None) -> Indices:
     """The lesson's draw. Picks that repeat a value are drawn again, a few times; any left after
     that are drawn by squared distance from the others, which finds even one rare row."""
-    pool = None if rows.weights is None else np.flatnonzero(rows.weights)
+    population = _population(rows.n, rows.weights)
     integers = rng.integers if hasattr(rng, "integers") else rng.randint
     picks, seen, pending = np.empty(k, np.int64), set(), list(range(k))
     for _ in range(1 + REDRAWS):
-        drawn = integers(rows.n if pool is None else len(pool), size=len(pending))
-        picks[pending] = drawn = drawn if pool is None else pool[drawn]
+        picks[pending] = drawn = _with_weight(integers(population, size=len(pending)), rows.weights)
         repeats = []
         for place, row in zip(pending, rows.take(drawn) + 0.0, strict=True):  # -0.0 becomes 0.0
             value = row.tobytes()
@@ -91,7 +114,7 @@ def at_random(rows: Rows, k: int, rng: Random) -> Indices:
         pending = repeats
         if not pending:
             return picks
-    state = potential(Search(rows, 0), 1)
+    state = potential(Search(rows, 0), 1, budget)
     for row in np.delete(picks, pending):
         state.add(row)
     found = state.pick(rng.random((len(pending), 1)))
@@ -102,9 +125,8 @@ def at_random(rows: Rows, k: int, rng: Random) -> Indices:
 
 def sample(n: int, count: int, weights: NDArray[np.float64] | None, rng: Random) -> Indices:
     """Up to `count` distinct rows of positive weight, in order, each as likely as any other."""
-    pool = None if weights is None else np.flatnonzero(weights)
-    n = n if pool is None else len(pool)
+    n = _population(n, weights)
     # A Generator draws these in time and memory that follow `count`; a RandomState shuffles all n.
     own = np.random.default_rng(int(rng.random() * 2**53))
     chosen = np.sort(own.choice(n, min(count, n), replace=False, shuffle=False))
-    return chosen if pool is None else pool[chosen]
+    return _with_weight(chosen, weights)
