@@ -11,6 +11,7 @@ import lzma
 import os
 import zipfile
 import zlib
+from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Any
 
@@ -23,8 +24,10 @@ FORMAT = "kmeans_c model"
 VERSION = 1
 
 _MANIFEST = "model.json"
-_ARRAYS = ("centers", "labels", "cluster_sizes", "cluster_inertia")
+_ARRAYS = ("centers", "labels")
 _SCALARS = {"inertia": float, "n_iter": int, "converged": bool}
+_ATTRIBUTES = {name: f"{name}_" for name in (*_ARRAYS, *_SCALARS, "scaling")}
+_ATTRIBUTES["feature_names"] = "feature_names_in_"
 
 # What zipfile, json, NumPy and our own checks raise when bytes are not what they should be.
 _DAMAGE = (
@@ -35,7 +38,7 @@ _DAMAGE = (
 
 @dataclass(frozen=True, eq=False)
 class Record:
-    """What a model file holds. The fitted fields are a model's, without the underscore."""
+    """What a model file holds. `_ATTRIBUTES` gives a model's name for each fitted field."""
 
     settings: dict[str, Any]
     centers: NDArray[Any]
@@ -43,10 +46,23 @@ class Record:
     inertia: float | None = None
     n_iter: int | None = None
     converged: bool | None = None
-    cluster_sizes: NDArray[Any] | None = None
-    cluster_inertia: NDArray[Any] | None = None
     feature_names: list[str] | None = None
     scaling: tuple[NDArray[Any], NDArray[Any]] | None = None
+
+    @classmethod
+    def of(cls, model: Any, settings: dict[str, Any], centers: NDArray[Any]) -> Record:
+        """`centers` are the model's as a checked matrix. A generator has no seed to keep."""
+        if isinstance(settings["random_state"], np.random.RandomState | np.random.Generator):
+            settings = settings | {"random_state": None}
+        fitted = {field: getattr(model, name, None) for field, name in _ATTRIBUTES.items()}
+        fitted["centers"] = centers.reshape(np.shape(model.centers_))
+        if fitted["labels"] is not None:
+            fitted["labels"] = np.asarray(fitted["labels"])
+        return cls(settings, **fitted)
+
+    def attributes(self) -> dict[str, Any]:
+        values = {name: getattr(self, field) for field, name in _ATTRIBUTES.items()}
+        return {name: value for name, value in values.items() if value is not None}
 
 
 def write(path: str | os.PathLike[str], record: Record) -> None:
@@ -74,14 +90,16 @@ def write(path: str | os.PathLike[str], record: Record) -> None:
                 np.save(member, array, allow_pickle=False)
 
 
-def read(path: str | os.PathLike[str]) -> Record:
-    """Load a record. A damaged, foreign or newer file raises ValueError."""
+def read(path: str | os.PathLike[str], options: Collection[str]) -> Record:
+    """Load a record whose settings are among `options`. A bad file raises ValueError."""
     with open(path, "rb") as file:
         try:
             with zipfile.ZipFile(file) as archive:
                 manifest = json.loads(archive.read(_MANIFEST))
                 _require(manifest["format"] == FORMAT, "it has another format's name")
                 if manifest["version"] <= VERSION:
+                    unknown = set(manifest["settings"]).difference(options)
+                    _require(not unknown, f"it has the unknown settings {sorted(unknown)}")
                     return _record(manifest, archive)
         except _DAMAGE as error:
             raise ValueError(
@@ -135,9 +153,6 @@ def _check(record: Record) -> None:
     _require(np.isfinite(centers).all(), "the centres must be finite")
     n_clusters, n_columns = centers.reshape(len(centers), -1).shape
 
-    for values in (record.cluster_sizes, record.cluster_inertia):
-        if values is not None:
-            _require(values.shape == (n_clusters,), "each cluster must have one size and inertia")
     if (labels := record.labels) is not None:
         _require(labels.ndim == 1 and labels.dtype.kind in "iu", "the labels must be integers")
         _require(((labels >= 0) & (labels < n_clusters)).all(), "each label must name a centre")

@@ -1,8 +1,7 @@
-"""The lesson's interface: ``KMeans_class``, ``KMeans_fun`` and the matrix of distances."""
+"""The lesson's interface, ``KMeans_class`` and ``KMeans_fun``. The work is done elsewhere."""
 
 from __future__ import annotations
 
-import sys
 import warnings
 from contextlib import nullcontext
 from typing import TYPE_CHECKING, Any, Literal, Self
@@ -10,25 +9,21 @@ from typing import TYPE_CHECKING, Any, Literal, Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from kmeans_c import _apply, _checks, _fit, _progress
+from kmeans_c import _apply, _checks, _fit, _progress, _settings, _summary
 from kmeans_c._checks import Floats
-from kmeans_c._metrics import METRICS, Custom, Euclidean
+from kmeans_c._engine import few, plan
+from kmeans_c._metrics import Custom, Euclidean
+from kmeans_c._pairwise import pairwise_distances
 from kmeans_c._table import Table
 
 if TYPE_CHECKING:
+    from os import PathLike
+
     from kmeans_c._engine.rows import Centers
 
 
 class FewDistinctRowsWarning(UserWarning):
     """There were fewer distinct rows than clusters, so some clusters are empty."""
-
-
-def _print_epoch(centers: Floats, epoch: int, moved: bool) -> None:
-    if moved:
-        print("-" * 50, f"epoch: {epoch}", "class_center:", centers, sep="\n")
-    else:
-        encoding = getattr(sys.stdout, "encoding", None) or "utf-8"
-        print("聚类结束".encode(encoding, "backslashreplace").decode(encoding))
 
 
 def _is_dask(x: object) -> bool:
@@ -56,7 +51,7 @@ class KMeans_class:
         The most updates of the centres in one run.
     init : "random", "k-means++", "k-means||" or array of shape (K, columns)
         The starting centres: the lesson's draw of rows, greedy k-means++, its variant
-        that needs only a few passes, or these.
+        that needs only a few passes, or these. Dask data takes any name as "k-means||".
     n_init : int
         Runs from different starts; the first with the least inertia wins. An array runs once.
     tol : float
@@ -86,6 +81,8 @@ class KMeans_class:
         float32 for float32 data, and otherwise float64. Assigning it is enough to predict.
     labels_ : int64 array
         Each row's nearest centre; the lowest index wins a tie.
+    cluster_sizes_ : int array of shape (K,)
+        How often each label occurs, counted when asked for.
     inertia_ : float
         The sum of each row's weight times its squared distance to that centre.
     n_iter_ : int
@@ -162,46 +159,21 @@ class KMeans_class:
         return float(pairwise_distances(first, second, metric=self.metric)[0, 0])
 
     def _metric(self) -> Euclidean:
-        kind = METRICS[_checks.choice(self.metric, "metric", _METRIC_NAMES)]
+        kind = _settings.metric(self.metric)
         if getattr(self.dist, "__func__", None) is _OWN_DIST:
             return kind()
         if kind is not Euclidean:
             raise ValueError(f"metric={self.metric!r} and an overridden dist conflict; use one")
         return Custom(self.dist)
 
-    def _settings(self, shape: tuple[int, ...], single: bool, flat: bool) -> _fit.Settings:
-        k = _checks.whole(self.K, "K", 1, _checks.MOST_CENTERS)
-        _checks.enough_rows(k, shape[0])
-        settings = _fit.Settings(
-            k,
-            _checks.whole(self.epochs, "epochs"),
-            _checks.choice(self.init, "init", ("random", "k-means++", "k-means||"))
-            if isinstance(self.init, str)
-            else _checks.init(self.init, k, shape, single),
-            _checks.whole(self.n_init, "n_init"),
-            _checks.tolerance(self.tol),
-            _checks.random_state(self.random_state),
-            _checks.thread_count(self.n_threads),
-            None if self.max_samples is None else _checks.whole(self.max_samples, "max_samples"),
-            None if self.max_memory is None else _checks.whole(self.max_memory, "max_memory"),
-        )
-        if self.refine is not False:
-            settings.refine = 1 if self.refine is True else _checks.whole(self.refine, "refine", 0)
-        if settings.refine:
-            settings.epochs, settings.tol = sys.maxsize, 0.0
-        if self.verbose:
-            settings.trace = lambda _, centers, epoch, moved: _print_epoch(
-                centers[:, 0] if flat else centers, epoch, moved
-            )
-        return settings
-
     def fit(self, x: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
-        """Cluster the rows of `x`: any real array-like, or a SciPy sparse matrix.
+        """Cluster the rows of `x`: any real array-like, memory map or SciPy sparse matrix.
 
+        For a Dask array or DataFrame, ``labels_``, ``predict`` and ``transform`` are lazy arrays.
         Returns the model. If it raises, the model is as it was.
         """
         table, weights, home = _open(x, sample_weight)
-        settings = self._settings(table.shape, table.single, table.flat)
+        settings = _settings.of(self, table.shape, table.single, table.flat)
         with _progress.bar() if self.progress else _NO_BAR as settings.step:
             result = home.fit(table, weights, self._metric(), settings)
         if result.unused:
@@ -228,11 +200,15 @@ class KMeans_class:
         """Fit, and return ``labels_``."""
         return self.fit(x, sample_weight).labels_
 
-    def _against_centers(self, x: ArrayLike) -> tuple[Table, Centers, Euclidean, int | None]:
+    def _centers(self) -> Centers:
         if not hasattr(self, "centers_"):
             raise _checks.NotFittedError("this model has no centers_ yet; call fit, or assign them")
+        return _checks.centers(self.centers_, "centers_")
+
+    def _against_centers(self, x: ArrayLike) -> tuple[Table, Centers, Euclidean, int | None]:
+        given = self._centers()
         table, metric = _checks.table(x), self._metric()
-        centers = metric.centers(_checks.centers(self.centers_, "centers_"), "centers_")
+        centers = metric.centers(given, "centers_")
         _checks.same_columns(table, centers.d, self.feature_names_in_)
         if self.scaling_ is not None:
             table.values = (table.dense() - self.scaling_[0]) / self.scaling_[1]
@@ -240,11 +216,16 @@ class KMeans_class:
 
     def predict(self, x: ArrayLike) -> NDArray[np.int64]:
         """The index of each row's nearest centre."""
+        if self.scaling_ is None and not plan.forced and type(self._metric()) is Euclidean:
+            labels = few.predict(x, getattr(self, "centers_", None))
+            if labels is not None:
+                _checks.thread_count(self.n_threads)
+                return labels
         if _is_dask(x):
             from kmeans_c import _dask
 
             return _dask.apply(self, "predict", x)  # type: ignore[no-any-return]
-        return _apply.predict(*self._against_centers(x))
+        return _apply.predict(*self._against_centers(x), _settings.memory(self.max_memory))
 
     def transform(self, x: ArrayLike) -> NDArray[np.float64]:
         """The distance from each row to each centre, as a float64 array of shape (rows, K)."""
@@ -254,10 +235,33 @@ class KMeans_class:
             return _dask.apply(self, "transform", x)  # type: ignore[no-any-return]
         return _apply.transform(*self._against_centers(x))
 
+    @property
+    def cluster_sizes_(self) -> NDArray[np.intp]:
+        return np.bincount(self.labels_, minlength=len(self.centers_))
+
+    def summarize(self, x: ArrayLike, sample_weight: ArrayLike | None = None) -> _summary.Summary:
+        """Label `x`, and give each cluster's size, sum of squares and most central row.
+
+        Examples
+        --------
+        >>> x = [1, 2, 6, 20, 22]
+        >>> KMeans_class(K=2, init=[0, 30]).fit(x).summarize(x)
+        Summary(sizes=array([3, 2]), inertia=array([14.,  2.]), nearest_rows=array([1, 3]))
+        """
+        return _summary.summarize(*self._against_centers(x), sample_weight)
+
+    def save(self, path: str | PathLike[str]) -> None:
+        """Write the model to a file, whole or not at all, for ``kmeans_c.load``."""
+        from kmeans_c import _saved
+
+        if isinstance(self._metric(), Custom):
+            raise TypeError("a file cannot hold an overridden dist; keep centers_ with np.save")
+        options = {name: getattr(self, name) for name in ("K", "epochs", *_OPTIONS)}
+        _saved.write(path, _saved.Record.of(self, options, self._centers().array))
+
 
 _NO_BAR = nullcontext()
 _OWN_DIST = KMeans_class.dist
-_METRIC_NAMES = tuple(METRICS)
 _OPTIONS: dict[str, Any] = KMeans_class.__init__.__kwdefaults__ or {}
 # A subclass written for the lesson's class may set only K and epochs in its own __init__.
 for _name, _default in _OPTIONS.items():
@@ -283,23 +287,14 @@ def KMeans_fun(
     return model.centers_, model.labels_
 
 
-def pairwise_distances(
-    a: ArrayLike,
-    b: ArrayLike | None = None,
-    *,
-    metric: Literal["euclidean", "cosine"] = "euclidean",
-    n_threads: int | None = None,
-) -> NDArray[np.float64]:
-    """The matrix of ``dist`` between the rows of `a` and those of `b`, which defaults to `a`.
+def load(path: str | PathLike[str]) -> KMeans_class:
+    """Read a file from ``model.save`` or ``kmeans-c fit --model``. It runs no code from the file.
 
-    Examples
-    --------
-    >>> pairwise_distances([[0, 0], [3, 4]])
-    array([[0., 5.],
-           [5., 0.]])
+    Raises ValueError if the file is damaged, or is in a newer version of the format.
     """
-    rule = METRICS[_checks.choice(metric, "metric", _METRIC_NAMES)]()
-    first = _checks.table(a, "a")
-    second = first if b is None else _checks.table(b, "b")
-    _checks.same_columns(second, first.shape[1], first.names, "a has")
-    return _apply.pairwise(first, second, rule, _checks.thread_count(n_threads))
+    from kmeans_c import _saved
+
+    record = _saved.read(path, ("K", "epochs", *_OPTIONS))
+    model = KMeans_class(**record.settings)
+    vars(model).update(record.attributes())
+    return model
