@@ -1,0 +1,3 @@
+from kmeans_c._engine.search.coded import CodedSearch
+
+class Bounds(CodedSearch): ...
