@@ -9,7 +9,27 @@
 #define cpu_pause() _mm_pause()
 #else
 #define CPU_X86 0
+#endif
+
+#if defined(__aarch64__) && !defined(_MSC_VER)
+#define CPU_ARM 1
+#define cpu_pause() __asm__ volatile("yield")
+#else
+#define CPU_ARM 0
+#endif
+
+#ifndef cpu_pause
 #define cpu_pause() ((void)0)
+#endif
+
+/* Arm's 8-bit dot product. Every Arm Mac has it, and its compiler says so. */
+#if defined(__ARM_FEATURE_DOTPROD)
+#define cpu_has_dot() 1
+#elif CPU_ARM && defined(__linux__)
+#include <sys/auxv.h>
+#define cpu_has_dot() (getauxval(AT_HWCAP) >> 20 & 1) /* HWCAP_ASIMDDP */
+#else
+#define cpu_has_dot() 0
 #endif
 
 #ifdef _MSC_VER

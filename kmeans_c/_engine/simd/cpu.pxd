@@ -11,5 +11,7 @@ cdef extern from "cpu.h" nogil:
     void cpu_prefetch(const void* place)
     double cpu_seconds()
     int lowest_bit(uint64_t bits)
+    const bint CPU_ARM
+    bint cpu_has_dot()
     uint32_t cpu_id(int leaf, int subleaf, int index)
     uint32_t cpu_saved_state()

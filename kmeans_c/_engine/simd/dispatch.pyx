@@ -1,11 +1,15 @@
 """Picks the kernels for this CPU. A module is imported only once the CPU is known to run it."""
-import importlib
+import importlib.util
 import os
 
-from kmeans_c._engine.simd.cpu cimport cpu_id, cpu_saved_state
+from kmeans_c._engine.simd.cpu cimport CPU_ARM, cpu_has_dot, cpu_id, cpu_saved_state
 from kmeans_c._engine.simd.table cimport Kernels
 
-LEVELS = ("baseline", "avx2", "avx2_vnni", "avx512", "avx512_vnni")
+if CPU_ARM:
+    LEVELS = ("baseline", "neon", "neon_dot")
+else:
+    LEVELS = ("baseline", "avx2", "avx2_vnni", "avx512", "avx512_vnni")
+MODULE = "kmeans_c._engine.simd.kernels_"
 
 cdef const Kernels* table
 cdef str chosen
@@ -19,8 +23,10 @@ cdef bint has(unsigned word, unsigned bits):
     return word & bits == bits
 
 
-def available():
-    """The levels that this machine runs, slowest first."""
+cdef tuple cpu_runs():
+    """Whether this CPU runs each of the LEVELS."""
+    if CPU_ARM:
+        return True, True, cpu_has_dot()
     cdef bint avx2 = (
         cpu_id(0, 0, 0) >= 7
         and has(cpu_id(1, 0, 2), 1 << 12 | 1 << 27 | 1 << 28)  # FMA, XGETBV, AVX
@@ -30,14 +36,19 @@ def available():
     cdef bint avx512 = (
         avx2 and has(cpu_saved_state(), 0xE0) and has(cpu_id(7, 0, 1), 0xC0030000U)  # F DQ BW VL
     )
-    runs = (
+    return (
         True,
         avx2,
         avx2 and cpu_id(7, 0, 0) >= 1 and has(cpu_id(7, 1, 0), 1 << 4),
         avx512,
         avx512 and has(cpu_id(7, 0, 2), 1 << 11),
     )
-    return [name for name, ok in zip(LEVELS, runs) if ok]
+
+
+def available():
+    """The levels that this CPU runs, slowest first, less any that the compiler could not build."""
+    runs = [name for name, ok in zip(LEVELS, cpu_runs()) if ok]
+    return [name for name in runs if name == "baseline" or importlib.util.find_spec(MODULE + name)]
 
 
 def level():
@@ -56,7 +67,7 @@ def use(name):
     if name not in LEVELS:
         raise ValueError(f"KMEANS_C_SIMD is {name!r}; use one of {', '.join(LEVELS)}")
     chosen = [each for each in available() if LEVELS.index(each) <= LEVELS.index(name)].pop()
-    module = importlib.import_module(f"kmeans_c._engine.simd.kernels_{chosen}")
+    module = importlib.import_module(MODULE + chosen)
     table = <const Kernels*><size_t>module.address
 
 

@@ -15,6 +15,8 @@
 #include "vector_avx512.h"
 #elif defined(SIMD_AVX2)
 #include "vector_avx2.h"
+#elif defined(SIMD_NEON)
+#include "vector_neon.h"
 #else
 #include "vector_plain.h"
 #endif
