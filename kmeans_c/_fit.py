@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
@@ -76,6 +76,7 @@ class Problem:
         if not metric.unit_centers:
             _checks.spread(x, self.scale.spread)
         self._search: Search | None = None
+        self._labels: NDArray[np.int64] | None = None
 
     def search(self, k: int, passes: int, seeding: bool = False) -> Search:
         """The planned search. One at a time holds a copy of the rows, and is reused if it fits."""
@@ -85,29 +86,64 @@ class Problem:
             self._search = kind(self.rows, self.room)
         return self._search
 
-    def starts(self, settings: Settings, rng: seeding.Random) -> list[seeding.Indices]:
-        """The starting rows of every run."""
+    def starts(self, settings: Settings, rng: seeding.Random) -> Iterable[Floats]:
+        """The starting centres of every run."""
         k, count, step = settings.k, settings.n_init, settings.step
-        if settings.init == "random":
-            return [seeding.at_random(self.rows, k, rng, self.budget) for _ in range(count)]
-        trials = seeding.default_trials(k)
-        state = seeding.potential(self.search(trials, k * count, seeding=True), trials, self.budget)
-        return [seeding.plus_plus(state, k, trials, rng, step) for _ in range(count)]
+        if settings.init == "k-means||":
+            from kmeans_c import _oversample, _parts
 
-    def new_pass(self, k: int, passes: int, labels: NDArray[np.int64]) -> lloyd.LocalPass:
-        """A pass for k centres. It takes over the search, so earlier passes must not run again."""
+            size = self.budget.block_rows()
+            blocks = _parts.Blocks(self.table, self.weights, self.metric, self.team, size)
+            return _oversample.starts(blocks, settings, rng)
+        if settings.init == "random":
+            picks = [seeding.at_random(self.rows, k, rng, self.budget) for _ in range(count)]
+        else:
+            trials = seeding.default_trials(k)
+            search = self.search(trials, k * count, seeding=True)
+            state = seeding.potential(search, trials, self.budget)
+            picks = [seeding.plus_plus(state, k, trials, rng, step) for _ in range(count)]
+        return map(self.rows.take, picks)
+
+    def new_pass(
+        self, k: int, passes: int, labels: NDArray[np.int64] | None = None
+    ) -> lloyd.LocalPass:
+        """A pass for k centres. It takes over the search, so earlier passes must not run again.
+
+        Without `labels`, it also takes over those of the last pass that had none.
+        """
+        if labels is None:
+            if self._labels is None:
+                self._labels = self.budget.empty(self.rows.n, np.int64)
+            labels = self._labels
         sums = Sums(self.scale, k, self.team, self.metric.unit_centers)
         return lloyd.LocalPass(self.search(k, passes), sums, labels, self.plain)
+
+    def labels(self, data: lloyd.LocalPass, centers: Centers) -> NDArray[np.int64]:
+        return self.metric.labels(data.labels())
+
+
+class Source(Protocol):
+    """What restarts need of the data, wherever it is."""
+
+    metric: Euclidean
+
+    def starts(self, settings: Settings, rng: seeding.Random) -> Iterable[Floats]: ...
+    def new_pass(self, k: int, passes: int) -> Any: ...
+    def labels(self, data: Any, centers: Centers) -> Any: ...
+
+
+def lightest(weights: NDArray[np.float64]) -> float:
+    """The least positive weight; infinity if there is none."""
+    return min(part.min(where=part > 0, initial=np.inf) for part in seeding.pieces(weights))
 
 
 def weight_range(weights: Weights) -> tuple[float, float] | None:
     """The least and greatest positive weight."""
     if weights is None:
         return None
-    least = min(part.min(where=part > 0, initial=np.inf) for part in seeding.pieces(weights))
-    if least == np.inf:
+    if not (heaviest := weights.max()):
         raise ValueError("x has no row with both a weight and a direction: they are all zero")
-    return least, weights.max()
+    return lightest(weights), heaviest
 
 
 def improve(data: lloyd.Pass, centers: Centers, settings: Settings) -> tuple[int, bool]:
@@ -123,18 +159,16 @@ def improve(data: lloyd.Pass, centers: Centers, settings: Settings) -> tuple[int
     return lloyd.run(data, centers, settings.epochs, settings.tol, report if watched else None)
 
 
-def _best_run(problem: Problem, settings: Settings, rng: seeding.Random) -> Result:
+def best_run(problem: Source, settings: Settings, rng: seeding.Random) -> Result:
     k, init, metric = settings.k, settings.init, problem.metric
     if isinstance(init, str):
-        picks = problem.starts(settings, rng)
-        starts: Any = (Centers(problem.rows.take(each)) for each in picks)
+        starts: Iterable[Centers] = map(Centers, problem.starts(settings, rng))
     else:
         starts = [metric.centers(Centers(init), "init")]
-    labels = problem.budget.empty(problem.rows.n, np.int64)
     best = None
     for centers in starts:
         data = None  # frees the last run's sums first
-        data = problem.new_pass(k, (settings.epochs + 1) * settings.n_init, labels)
+        data = problem.new_pass(k, (settings.epochs + 1) * settings.n_init)
         n_iter, converged = improve(data, centers, settings)
         total = data.inertia(centers)
         if best is None or metric.inertia(total) < best[0]:
@@ -146,10 +180,11 @@ def _best_run(problem: Problem, settings: Settings, rng: seeding.Random) -> Resu
     if settings.refine:
         from kmeans_c._refine import refine
 
+        assert isinstance(problem, Problem)
         data, winner = refine(problem, data, winner, settings, rng)
         inertia = metric.inertia(data.inertia(winner))
     unused = len(data.sums.empty_clusters()) if converged or inertia == 0 else 0
-    return Result(winner.array, metric.labels(data.labels()), inertia, n_iter, converged, unused)
+    return Result(winner.array, problem.labels(data, winner), inertia, n_iter, converged, unused)
 
 
 def _fit_sample(x: Table, weights: Weights, metric: Euclidean, settings: Settings) -> Result:
@@ -186,4 +221,4 @@ def fit(x: Table, weights: Weights, metric: Euclidean, settings: Settings) -> Re
         metric.team(budget.threads(settings.n_threads, k), cycles * passes) as team,
         seeding.Seeded(settings.random_state) as rng,
     ):
-        return _best_run(Problem(x, weights, metric, team, budget), settings, rng)
+        return best_run(Problem(x, weights, metric, team, budget), settings, rng)

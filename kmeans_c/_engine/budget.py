@@ -15,6 +15,7 @@ from kmeans_c._engine import machine, plan
 
 FREE_SHARE = 0.75  # of the free memory, by default; the rest is left to the caller
 ARRAYS = 6  # labels, k-means++'s distances and flags, weights, and cosine's factors and weights
+BLOCK_ROWS = 1 << 17  # the most that a step with per-row temporaries takes at a time
 THREAD_BYTES = 1 << 19  # a thread's converted and coded rows
 STACK_BYTES = 8 << 20  # barely touched, but the system's limits count all of it
 
@@ -67,4 +68,4 @@ class Budget:
 
     def block_rows(self) -> int:
         """Rows to take at a time in a step that makes a dozen temporary values for each."""
-        return int(min(max(self.limit / 512, 1024), 1 << 17))
+        return int(min(max(self.limit / 512, 1024), BLOCK_ROWS))

@@ -67,6 +67,8 @@ def _with_weight(ranks: Indices, weights: NDArray[np.float64] | None) -> Indices
     """The rows that have these ranks among those of positive weight."""
     if weights is None:
         return ranks
+    if len(weights) <= PIECE:
+        return np.flatnonzero(weights)[ranks]
     parts = pieces(weights)
     before = np.cumsum([0, *map(np.count_nonzero, parts)])
     homes, rows = before.searchsorted(ranks, "right") - 1, np.empty_like(ranks)
