@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
+from sklearn.utils import check_random_state
 
 from kmeans_c import _checks, _fit
 from kmeans_c._checks import Floats
@@ -14,6 +15,12 @@ from kmeans_c._engine.threads import Team
 from kmeans_c._metrics import Euclidean, Weights
 from kmeans_c._table import Table
 from kmeans_c.sklearn import _inputs
+
+
+def generator(settings: _fit.Settings) -> seeding.Seeded:
+    """The engine lends a generator out for one call, but a callable `init` may keep what it gets."""
+    state = settings.random_state
+    return seeding.Seeded(check_random_state(state) if callable(settings.init) else state)
 
 
 def plus_plus(
