@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from kmeans_c._engine import machine
+from kmeans_c._engine.budget import Budget
 from kmeans_c._engine.rows import Centers
 from kmeans_c._table import Csr, Table
 
@@ -149,8 +150,13 @@ def _sparse(x: Any, name: str) -> Csr:
             x.check_format(full_check=True)
         elif x.format == "coo":
             x = type(x)((x.data, x.coords), shape=x.shape, copy=True)
-        elif x.format != "dia":
-            return _sparse(x.tocsr(), name)
+        elif x.format == "dia":
+            x = type(x)((x.data, x.offsets), shape=x.shape, copy=True)
+        elif x.format == "lil" and list(map(len, x.rows)) != list(map(len, x.data)):
+            raise ValueError("rows and data differ in length")
+        else:
+            x = x.tocsr()
+            x.check_format(full_check=True)
     except ValueError as error:
         raise ValueError(f"{name} is a malformed sparse matrix: {error}") from None
     x.data = real_array(x.data, name)
@@ -181,14 +187,15 @@ def table(x: Any, name: str = "x") -> Table:
     return Table(values, name, flat, names)
 
 
-def in_range(x: Table) -> None:
-    """Raise for the first cell that is not finite or is too large. This is the slow, sure check."""
+def in_range(x: Table, first_row: int = 0) -> None:
+    """Raise for the first cell that is not finite or too large. This is the slow, sure check."""
     for first, block in x.blocks():
         with np.errstate(invalid="ignore"):
             bad = ~(np.abs(block) <= np.float64(LARGEST)) | ~np.isfinite(block)
         if bad.any():
             at = int(bad.argmax())
-            value, place = float(block.flat[at]), _cell(x.locate(first + at), x.names)
+            row, column = x.locate(first + at)
+            value, place = float(block.flat[at]), _cell((first_row + row, column), x.names)
             if math.isfinite(value):
                 raise ValueError(
                     f"{x.name} has {value:g} at {place}, beyond the range of "
@@ -233,14 +240,15 @@ def init(value: Any, k: int, shape: tuple[int, ...], single: bool) -> Floats:
     return given.array.astype(np.float32 if single else np.float64)
 
 
-def weights(value: Any, n: int) -> NDArray[np.float64] | None:
+def weights(value: Any, n: int, max_memory: int | None = None) -> NDArray[np.float64] | None:
     """A private float64 copy, or None where every weight is 1."""
     if value is None:
         return None
     given = real_array(value, "sample_weight")
     if given.shape not in ((n,), ()):
         raise ValueError(f"sample_weight has shape {given.shape}, but x has {n} rows")
-    result = np.array(np.broadcast_to(given, n), np.float64)
+    result = Budget(n, 1, max_memory).empty(n)
+    result[:] = given
     least, most = result.min(), result.max()
     if not (least >= 0 and most <= LARGEST):
         row = int(np.argmin((result >= 0) & (result <= LARGEST)))
@@ -254,7 +262,7 @@ def weights(value: Any, n: int) -> NDArray[np.float64] | None:
 
 
 def matrix(n: int, m: int) -> NDArray[np.float64]:
-    """Room for n x m distances. A system may promise more than it has, and kill the process later."""
+    """Room for n x m distances. A system may promise more than it has, then kill the process."""
     size = 8 * n * m
     if size > machine.ASK_ABOVE and size > (free := machine.free_memory()):
         raise MemoryError(

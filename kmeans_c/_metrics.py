@@ -10,9 +10,11 @@ from numpy.typing import NDArray
 
 from kmeans_c import _checks
 from kmeans_c._engine import distance, plan
+from kmeans_c._engine.budget import Budget
 from kmeans_c._engine.custom import CustomRows
 from kmeans_c._engine.rows import Centers, Rows
 from kmeans_c._engine.search.base import Search
+from kmeans_c._engine.seeding import PIECE
 from kmeans_c._engine.threads import Team
 from kmeans_c._engine.total import to_float
 from kmeans_c._table import Csr, Table
@@ -28,7 +30,9 @@ class Euclidean:
     def team(self, n_threads: int | None, cycles: float) -> Team:
         return Team(plan.threads(n_threads, cycles))
 
-    def rows(self, x: Table, team: Team, weights: Weights = None) -> Rows:
+    def rows(
+        self, x: Table, team: Team, weights: Weights = None, budget: Budget | None = None
+    ) -> Rows:
         return x.rows(team, weights)
 
     def plain_rows(self, x: Table, rows: Rows) -> Rows:
@@ -58,6 +62,23 @@ class Euclidean:
         """Fill in the distances of those rows last opened that the formula does not cover."""
 
 
+def _inverse_lengths(x: Table, team: Team, out: NDArray[np.float64]) -> NDArray[np.float64]:
+    """One over each row's length, or zero. Nothing but `out` grows with the rows."""
+    origin = Centers(np.zeros((1, x.shape[1])))
+    for start in range(0, len(out), PIECE):
+        squares = distance.own_squares(x.span(start, start + PIECE).rows(team), origin, None)
+        if not squares.max() < 1e299:
+            _checks.in_range(x.span(start, start + PIECE), start)
+        for row in start + np.flatnonzero(squares < 1e-300) if x.values.dtype.char == "d" else ():
+            if x.row_values(row).any():
+                raise ValueError(
+                    f"{x.name} row {row} is shorter than 1e-150, below the range; rescale it first"
+                )
+        lengths = np.sqrt(squares, out=squares)
+        out[start : start + PIECE] = np.divide(1, lengths, out=lengths, where=lengths > 0)
+    return out
+
+
 class Cosine(Euclidean):
     """1 - cos, which is half the squared distance between unit vectors.
 
@@ -66,28 +87,28 @@ class Cosine(Euclidean):
 
     unit_centers = True
 
-    def factors(self, x: Table, team: Team) -> NDArray[np.float64]:
-        """One over each row's length, or zero."""
-        squares = distance.own_squares(x.rows(team), Centers(np.zeros((1, x.shape[1]))), None)
-        if not squares.max() < 1e299:
-            _checks.in_range(x)
-        for row in np.flatnonzero(squares < 1e-300) if x.values.dtype.char == "d" else ():
-            if x.row_values(row).any():
-                raise ValueError(
-                    f"{x.name} row {row} is shorter than 1e-150, below the range; rescale it first"
-                )
-        return np.divide(1, np.sqrt(squares, out=squares), out=squares, where=squares > 0)
-
-    def rows(self, x: Table, team: Team, weights: Weights = None) -> Rows:
-        factors = self.factors(x, team)
-        self.zeros = np.flatnonzero(factors == 0)
-        if len(self.zeros):
-            weights = np.where(factors == 0, 0.0, 1.0 if weights is None else weights)
+    def rows(
+        self, x: Table, team: Team, weights: Weights = None, budget: Budget | None = None
+    ) -> Rows:
+        n = x.shape[0]
+        budget = budget or Budget(n, x.width)
+        self.factors = factors = _inverse_lengths(x, team, budget.empty(n))
+        self.any_zero = np.count_nonzero(factors) < n
+        if self.any_zero:
+            given, weights = weights, np.sign(factors, out=budget.empty(n))
+            if given is not None:
+                weights *= given
         return x.rows(team, weights, factors)
 
+    def _fill_zero_rows(self, results: NDArray[Any], value: int) -> None:
+        for start in range(0, len(results) if self.any_zero else 0, PIECE):
+            results[start : start + PIECE][self.factors[start : start + PIECE] == 0] = value
+
     def centers(self, centers: Centers, name: str) -> Centers:
-        """Scaling twice could change the last bit, so centres of length 1 +- 1e-6 are left alone."""
-        factors = self.factors(Table(centers.array, name, False, None), Team(1))
+        """Scaling twice could change the last bit, so lengths of 1 +- 1e-6 are left alone."""
+        factors = _inverse_lengths(
+            Table(centers.array, name, False, None), Team(1), np.empty(centers.count)
+        )
         if not factors.all():
             raise ValueError(f"{name} row {factors.argmin()} is all zero, and so has no direction")
         factors[np.abs(factors - 1) <= 1e-6] = 1
@@ -96,7 +117,7 @@ class Cosine(Euclidean):
         return Centers((centers.array * factors[:, None]).astype(centers.array.dtype))
 
     def labels(self, labels: NDArray[np.int64]) -> NDArray[np.int64]:
-        labels[self.zeros] = 0
+        self._fill_zero_rows(labels, 0)
         return labels
 
     def inertia(self, total: int) -> float:
@@ -109,7 +130,7 @@ class Cosine(Euclidean):
         self.mark_undefined(out)
 
     def mark_undefined(self, distances: NDArray[np.float64]) -> None:
-        distances[self.zeros] = 1
+        self._fill_zero_rows(distances, 1)
 
 
 class Custom(Euclidean):
@@ -121,7 +142,9 @@ class Custom(Euclidean):
     def team(self, n_threads: int | None, cycles: float) -> Team:
         return Team(1)
 
-    def rows(self, x: Table, team: Team, weights: Weights = None) -> Rows:
+    def rows(
+        self, x: Table, team: Team, weights: Weights = None, budget: Budget | None = None
+    ) -> Rows:
         if isinstance(x.values, Csr):
             raise TypeError(f"{x.name} is sparse, but an overridden dist needs dense rows")
         _checks.in_range(x)

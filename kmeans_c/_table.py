@@ -55,8 +55,10 @@ class Table:
             return DenseRows(x, team, weights, factors)
         values = x.values
         if factors is not None:
-            values = values * np.repeat(factors, np.diff(x.starts))
-            values = values.astype(np.float32).astype(np.float64) if self.single else values
+            values = np.repeat(factors, np.diff(x.starts))
+            values *= x.values
+            if self.single:
+                values[:] = values.astype(np.float32)
         if not len(values):  # the engine takes the address of the first
             values, x = np.zeros(1), x._replace(columns=np.zeros(1, np.intc))
         return SparseRows(values, x.columns, x.starts, x.shape[1], self.single, team, weights)
@@ -71,6 +73,16 @@ class Table:
         """The cells that a row stores."""
         x = self.values
         return x.values[x.starts[row] : x.starts[row + 1]] if isinstance(x, Csr) else x[row]
+
+    def span(self, start: int, stop: int) -> Table:
+        """A view of consecutive rows."""
+        x = self.values
+        if not isinstance(x, Csr):
+            return Table(x[start:stop], self.name, self.flat, self.names)
+        starts = x.starts[start : stop + 1]
+        cells, shape = slice(starts[0], starts[-1]), (len(starts) - 1, x.shape[1])
+        part = Csr(x.values[cells], x.columns[cells], starts - starts[0], shape, x.dtype)
+        return Table(part, self.name, self.flat, self.names)
 
     def select(self, which: NDArray[np.int64]) -> Table:
         """A copy of these rows."""

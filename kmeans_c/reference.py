@@ -21,6 +21,13 @@ def exact_dot(weights: Any, values: Any) -> Fraction:
     return sum(terms, Fraction(0))
 
 
+def rounded(value: Fraction) -> float:
+    try:
+        return float(value)
+    except OverflowError:
+        return math.inf
+
+
 def exact_mean(rows: Array, weights: Array) -> Array:
     """Rule 3: the exact weighted mean, rounded once."""
     total = sum(map(Fraction, weights))
@@ -40,9 +47,11 @@ class KMeans_class:
         tol: float = 0.0,
         random_state: Any = None,
         metric: str = "euclidean",
+        max_samples: int | None = None,
     ) -> None:
         self.K, self.epochs, self.init, self.n_init, self.tol = K, epochs, init, n_init, tol
-        self.random_state, self.metric, self._sparse = random_state, metric, False
+        self.random_state, self.metric, self.max_samples = random_state, metric, max_samples
+        self._sparse = False
 
     def square(self, a: Any, b: Any) -> float:
         """Rule 1, before the root: a sum in NumPy's order, or an exact one for sparse rows."""
@@ -55,20 +64,16 @@ class KMeans_class:
     def fit(self, x: Any, sample_weight: Any = None) -> Self:
         rows = self._rows(x)
         weights = np.ones(len(rows)) * (1.0 if sample_weight is None else sample_weight)
-        if self.metric == "cosine":
-            weights = weights * rows.any(axis=1)
         rng = np.random if self.random_state is None else self.random_state
         if isinstance(rng, int):
             rng = np.random.RandomState(rng)
-        if isinstance(self.init, str):
-            draw = self._random_rows if self.init == "random" else self._plus_plus_rows
-            starts = [rows[draw(rows, weights, rng)] for _ in range(self.n_init)]
-        else:
-            starts = [self._given(np.array(self.init, rows.dtype))]
-        runs = [self._run(rows, weights, start) for start in starts]
-        best = min(runs, key=lambda run: run[0])  # rule 7: the first best wins
-        self.inertia_, centers, self.labels_, self.n_iter_, self.converged_ = best
+        sample = self._sample(weights, rng)
+        if self.metric == "cosine":
+            weights = weights * rows.any(axis=1)
+        centers, self.n_iter_, self.converged_ = self._best_run(rows[sample], weights[sample], rng)
         self.centers_ = centers[:, 0] if np.ndim(x) == 1 else centers
+        self.labels_ = self._labels(rows, centers)
+        self.inertia_ = self._inertia(rows, weights, centers, self.labels_)
         return self
 
     def predict(self, x: Any) -> Array:
@@ -80,6 +85,26 @@ class KMeans_class:
         if self.metric == "cosine":
             return np.where(rows.any(axis=1)[:, None], table * table / 2, 1.0)
         return table
+
+    def _sample(self, weights: Array, rng: Any) -> Array:
+        """Every row; or `max_samples` of those with weight, each as likely as any other."""
+        if self.max_samples is None or self.max_samples >= len(weights):
+            return np.arange(len(weights))
+        pool, own = np.flatnonzero(weights), np.random.default_rng(int(rng.random() * 2**53))
+        count = min(self.max_samples, len(pool))
+        return np.sort(own.choice(pool, count, replace=False, shuffle=False))
+
+    def _best_run(self, rows: Array, weights: Array, rng: Any) -> tuple[Any, ...]:
+        """Rule 7: the first run with the least inertia."""
+        if isinstance(self.init, str):
+            draw = self._random_rows if self.init == "random" else self._plus_plus_rows
+            starts = [rows[draw(rows, weights, rng)] for _ in range(self.n_init)]
+        else:
+            starts = [self._given(np.array(self.init, rows.dtype))]
+        runs = [self._run(rows, weights, start) for start in starts]
+        if len(runs) == 1:
+            return runs[0]
+        return min(runs, key=lambda r: self._inertia(rows, weights, r[0], self._labels(rows, r[0])))
 
     def _run(self, rows: Array, weights: Array, centers: Array) -> tuple[Any, ...]:
         threshold = self.tol * self._variance(rows, weights) if self.tol else -1
@@ -99,10 +124,12 @@ class KMeans_class:
             shifts = [np.sum(gap**2) for gap in centers.astype(np.float64) - old]
             if converged or math.fsum(shifts) <= threshold:
                 break
-        # Rule 6.
-        labels = self._labels(rows, centers)
-        inertia = exact_dot(weights, map(self.square, rows, centers[labels]))
-        return float(inertia) / (1 + (self.metric == "cosine")), centers, labels, n_iter, converged
+        return centers, n_iter, converged
+
+    def _inertia(self, rows: Array, weights: Array, centers: Array, labels: Array) -> float:
+        """Rule 6: an exact sum, rounded once."""
+        total = exact_dot(weights, map(self.square, rows, centers[labels]))
+        return rounded(total) / (2 if self.metric == "cosine" else 1)
 
     def _labels(self, rows: Array, centers: Array) -> Array:
         """Rule 2: the nearest centre, and the lowest index on a tie."""

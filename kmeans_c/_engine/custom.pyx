@@ -29,7 +29,9 @@ cdef class CustomRows(DenseRows):
         return call_dist(self, row, start, count, out)
 
 
-cdef int call_dist(CustomRows rows, int row, size start, size count, double* out) except -1 with gil:
+cdef int call_dist(
+    CustomRows rows, int row, size start, size count, double* out
+) except -1 with gil:
     cdef double[:, ::1] values
     cdef double distance
     cdef size i, j
@@ -38,8 +40,15 @@ cdef int call_dist(CustomRows rows, int row, size start, size count, double* out
         rows.copy_row(row, &values[0, 0])
         for j in range(rows.d):
             values[1, j] = value_at(row_of(&rows.target, start + i), j, rows.target.single)
-        distance = rows.dist(pair[0], pair[1])
-        if not fabs(distance) <= 1e154:
-            raise ValueError(f"dist returned {distance} for row {row}; it must be a finite number")
+        result = rows.dist(pair[0], pair[1])
+        try:
+            distance = result
+        except TypeError:
+            raise TypeError(f"dist returned {result!r} for row {row}, not one number") from None
         out[i] = distance * fabs(distance)
+        if not fabs(distance) <= 1e154 or (out[i] == 0 and distance != 0):
+            raise ValueError(
+                f"dist returned {distance} for row {row}; its square must be within the range of "
+                "float64"
+            )
     return 0
