@@ -8,10 +8,9 @@ import hashlib
 
 import numpy as np
 import pytest
+from makers import SEARCHES, using
 
 from kmeans_c import KMeans_class
-from kmeans_c._engine import plan
-from kmeans_c._engine.simd import dispatch
 
 PLUS = {"init": "k-means++"}
 COSINE = {"metric": "cosine"}
@@ -71,12 +70,8 @@ def digest(name):
     return hashlib.sha256(bits).hexdigest()[:16]
 
 
-@pytest.mark.parametrize("simd", dispatch.available())
 @pytest.mark.parametrize("name", CASES)
-def test_results_have_the_recorded_bits(name, simd, monkeypatch, request):
-    before = dispatch.level()
-    request.addfinalizer(lambda: dispatch.use(before))
-    dispatch.use(simd)
-    for search in [None, *plan.SEARCHES]:
-        monkeypatch.setattr(plan, "forced", search)
-        assert digest(name) == RECORDED[name], f"search {search}"
+def test_results_have_the_recorded_bits(name, level):
+    for search in [None, *SEARCHES]:
+        with using(search):
+            assert digest(name) == RECORDED[name], f"search {search}"
