@@ -1,0 +1,169 @@
+#!/usr/bin/env bash
+# Builds kmeans_c from its sdist for other Pythons, compilers and CPUs, and tests what it built.
+#
+#     tools/platforms.sh [step ...]     every step by default; docs/platforms.md describes them
+#
+# Runs on x86-64 Debian, with the `dev` extra installed and micromamba on the PATH, after
+#     apt install clang gcc-aarch64-linux-gnu qemu-user wine wine64
+# Other Pythons and tools come from conda-forge, and stay in $WORK for the next run.
+set -euo pipefail
+STEPS=(settings wheel no_avx arm windows clang old_gcc free_threaded pythons compile_only)
+ROOT=$(cd "$(dirname "$0")/.." && pwd)
+WORK=${WORK:-$ROOT/build/platforms}
+RUN=$WORK/run
+SOURCE=$RUN/source
+PARITY=(tests/test_digest.py)
+export PATH=/usr/lib/ccache:$PATH UV_LINK_MODE=hardlink
+
+conda() { # folder, then what micromamba should put there
+    [ -d "$WORK/$1" ] || micromamba create -q -y -c conda-forge -p "$WORK/$1" "${@:2}"
+}
+
+install() { # folder, Python, requirements; leaves a fresh environment there
+    uv venv -q --python "$2" "$RUN/$1"
+    uv pip install -q --python "$RUN/$1" "${@:3}"
+}
+
+foreign_packages() { # folder, platform, requirements
+    uv pip install -q --target "$RUN/$1" --python-platform "$2" --python-version 3.11 \
+        "${@:3}" scipy pytest hypothesis
+}
+
+build() { # folder, then options for build_ext; a release build by whatever $CC is
+    (cd "$SOURCE" && CIBUILDWHEEL=1 python setup.py build -b "build/$1" --build-lib "$RUN/$1" \
+        build_ext "${@:2}") >"$RUN/$1.log" 2>&1 || { grep -B2 -A5 error "$RUN/$1.log"; false; }
+}
+
+check() { # a command that starts Python, then "--", then options for pytest
+    local python=()
+    while [ "$1" != -- ]; do python+=("$1") && shift; done
+    "${python[@]}" -c 'import kmeans_c; kmeans_c.show_config()' </dev/null | cat
+    "${python[@]}" -m pytest -q -p no:cacheprovider "${@:2}" </dev/null | tail -n 15
+}
+
+levels() { # the levels expected, then a command that starts Python
+    "${@:2}" -c 'import kmeans_c; kmeans_c.show_config()' | grep -x "available .*: $1"
+}
+
+main_job() { # an environment, whose library and command must both cluster iris
+    "$RUN/$1/bin/python" examples/iris.py
+    "$RUN/$1/bin/kmeans-c" fit "$(find "$SOURCE" -name iris.csv | head -n 1)" -k 3 --seed 0
+}
+
+the_wheel() {
+    [ ! -d "$RUN/wheel" ] || return 0
+    (cd "$SOURCE" && CIBUILDWHEEL=1 python -m build --wheel --no-isolation -o "$RUN/raw") \
+        >"$RUN/wheel.log" 2>&1 || { tail -n 40 "$RUN/wheel.log"; false; }
+    auditwheel repair -w "$RUN/wheel" "$RUN"/raw/*.whl 2>>"$RUN/wheel.log"
+    WHEEL=$(echo "$RUN"/wheel/*.whl)
+}
+
+step_settings() {
+    for platform in linux:x86_64,aarch64 macos:x86_64,arm64 windows:AMD64; do
+        cibuildwheel --print-build-identifiers --platform "${platform%:*}" \
+            --archs "${platform#*:}" "$SOURCE" | xargs | grep cp311
+    done
+    conda actionlint actionlint
+    "$WORK/actionlint/bin/actionlint" "$ROOT"/.github/workflows/*.yml
+    twine check --strict "$RUN"/sdist/*
+}
+
+step_wheel() {
+    the_wheel
+    twine check --strict "$WHEEL"
+    abi3audit --strict "$WHEEL"
+    du -b "$WHEEL"
+    [ "$(stat -c %s "$WHEEL")" -lt 3000000 ]
+    if python -m zipfile -l "$WHEEL" | grep '\.libs/'; then false; fi
+    install alone python "$WHEEL"
+    "$RUN/alone/bin/python" examples/iris.py
+    uv pip install -q --python "$RUN/alone" "${WHEEL}[cli]"
+    main_job alone
+}
+
+step_no_avx() {
+    the_wheel
+    install no_avx python "$WHEEL" pytest hypothesis scipy
+    levels "baseline" qemu-x86_64 -cpu Nehalem "$RUN/no_avx/bin/python"
+    levels "baseline" qemu-x86_64 -cpu SandyBridge "$RUN/no_avx/bin/python" 2>/dev/null
+    levels "baseline, avx2" qemu-x86_64 -cpu Haswell "$RUN/no_avx/bin/python" 2>/dev/null
+    check qemu-x86_64 -cpu Nehalem "$RUN/no_avx/bin/python" -- tests/test_digest.py
+}
+
+step_arm() {
+    conda python-arm --platform linux-aarch64 python=3.11
+    foreign_packages arm aarch64-manylinux_2_28 numpy
+    CC=aarch64-linux-gnu-gcc CFLAGS="-I$WORK/python-arm/include/python3.11" \
+        LDSHARED="aarch64-linux-gnu-gcc -shared" _PYTHON_HOST_PLATFORM=linux-aarch64 build arm
+    local qemu=(env "PYTHONPATH=$RUN/arm" qemu-aarch64 -L /usr/aarch64-linux-gnu -cpu)
+    local python=$WORK/python-arm/bin/python3
+    levels "baseline, neon" "${qemu[@]}" cortex-a53 "$python"
+    levels "baseline, neon, neon_dot" "${qemu[@]}" neoverse-n1 "$python"
+    check "${qemu[@]}" neoverse-n1 "$python" -- "${PARITY[@]}"
+}
+
+step_windows() {
+    conda python-windows --platform win-64 python=3.11
+    foreign_packages windows x86_64-pc-windows-msvc "numpy==1.26.*" # Wine 8 cannot load NumPy 2
+    local home=$WORK/python-windows cc="python -m ziglang cc -target x86_64-windows-gnu"
+    CC=$cc CFLAGS="-I$home/include" LDSHARED="$cc -shared $home/libs/python3.lib" build windows
+    for module in $(find "$RUN/windows/kmeans_c" -name '*.abi3.so'); do
+        mv "$module" "${module%.abi3.so}.pyd"
+    done
+    check env "WINEPREFIX=$WORK/wine" WINEDEBUG=-all "PYTHONPATH=$RUN/windows" \
+        "WINEPATH=$home/Library/bin" wine "$home/python.exe" -- "${PARITY[@]}"
+}
+
+step_clang() {
+    CC=clang LDSHARED="clang -shared" build clang
+    check env "PYTHONPATH=$RUN/clang" python -- "${PARITY[@]}"
+}
+
+step_old_gcc() { # GCC 10 lacks AVX-VNNI. This is also the install from a git URL.
+    conda gcc-10 gcc_linux-64=10
+    CC=$WORK/gcc-10/bin/x86_64-conda-linux-gnu-gcc \
+        install git python "kmeans_c[cli] @ git+file://$ROOT" pytest hypothesis scipy
+    if find "$RUN/git" -name 'kernels_avx2_vnni*' | grep .; then false; fi
+    main_job git
+    check "$RUN/git/bin/python" -- tests/test_digest.py
+}
+
+step_free_threaded() {
+    conda python-free python-freethreading=3.14
+    install free "$WORK/python-free/bin/python" "$SOURCE" pytest hypothesis scipy scikit-learn \
+        matplotlib tqdm
+    "$RUN/free/bin/python" -c 'import sys, kmeans_c; assert not sys._is_gil_enabled()'
+    check "$RUN/free/bin/python" --
+}
+
+step_pythons() {
+    the_wheel
+    for pair in "3.11 numpy==1.26.*" "3.12 numpy==1.26.*" "3.13 numpy" "3.14 numpy"; do
+        read -r version numpy <<<"$pair"
+        conda "python-$version" "python=$version"
+        install "$version" "$WORK/python-$version/bin/python" "${WHEEL}[test]" "$numpy"
+        "$RUN/$version/bin/python" --version
+        check "$RUN/$version/bin/python" --
+    done
+}
+
+step_compile_only() { # Zig carries these systems' C headers. Nothing is linked.
+    for target in {x86_64,aarch64}-{linux-musl,macos}; do
+        echo "$target"
+        CC="python -m ziglang cc -target $target" LDSHARED=true \
+            _PYTHON_HOST_PLATFORM=${target%%-*} build "$target"
+    done
+}
+
+# The tests run beside everything in the sdist but the package, so they see only what is installed.
+rm -rf "$RUN" && mkdir -p "$SOURCE" "$RUN/tests"
+(cd "$ROOT" && python -m build --sdist --no-isolation -o "$RUN/sdist") >"$RUN/sdist.log" 2>&1
+tar -xf "$RUN"/sdist/* --strip-components 1 -C "$SOURCE"
+cp -r "$SOURCE"/{tests,docs,examples,README.md,pyproject.toml} "$RUN/tests"
+cd "$RUN/tests"
+[ $# -gt 0 ] || set -- "${STEPS[@]}"
+for step; do
+    echo "== $step (at $SECONDS s)"
+    "step_$step"
+done
+echo "== passed in $SECONDS s: $*"
