@@ -14,6 +14,7 @@ typedef uint64x2_t vl;
 #define f_add vaddq_f32
 #define f_sub vsubq_f32
 #define f_mul vmulq_f32
+#define f_div vdivq_f32
 #define f_fma(a, b, c) vfmaq_f32(c, a, b)
 #define f_abs vabsq_f32
 #define f_sqrt vsqrtq_f32
@@ -28,6 +29,7 @@ typedef uint64x2_t vl;
 #define i_set vdupq_n_s32
 #define i_load(p) vreinterpretq_s32_u8(vld1q_u8((const uint8_t *)(p)))
 #define i_store(p, a) vst1q_u8((uint8_t *)(p), vreinterpretq_u8_s32(a))
+#define i_store_shorts(p, a) vst1_s8(p, vreinterpret_s8_s16(vqmovn_s32(a)))
 #define i_add vaddq_s32
 #define i_min vminq_s32
 #define i_max vmaxq_s32
@@ -91,4 +93,10 @@ OP vi i_dot(vi sum, vi a, vi b) {
     int16x8_t low = vmull_s8(vget_low_s8(x), vget_low_s8(y));
     return vpadalq_s16(sum, vpaddq_s16(low, vmull_high_s8(x, y)));
 #endif
+}
+
+OP vi i_dot_shorts(vi sum, vi a, vi b) {
+    int16x8_t x = vreinterpretq_s16_s32(a), y = vreinterpretq_s16_s32(b);
+    vi low = vmull_s16(vget_low_s16(x), vget_low_s16(y));
+    return vaddq_s32(sum, vpaddq_s32(low, vmull_high_s16(x, y)));
 }
