@@ -114,10 +114,12 @@ cdef class Squares(Residuals):
             self.out[start + i] = squares[i]
 
 
-def own_squares(Rows rows, Centers centers, labels):
+def own_squares(Rows rows, Centers centers, labels, out=None):
     """Each row's squared distance to its own centre. Without labels, to the first centre."""
     cdef Squares job = Squares()
-    job.out = result = np.empty(rows.n)
+    job.out = result = np.empty(rows.n) if out is None else out
+    if len(result) != rows.n:
+        raise ValueError("out does not fit these rows")
     job.run(rows, centers, labels)
     return result
 

@@ -7,16 +7,19 @@ import math
 from kmeans_c._engine import machine
 from kmeans_c._engine.rows import Rows
 from kmeans_c._engine.search.base import Search
-from kmeans_c._engine.search.bounds import Bounds
+from kmeans_c._engine.search.bounds import Bounds, FineBounds
 from kmeans_c._engine.search.boxes import Boxes
 from kmeans_c._engine.search.columns import Columns
+from kmeans_c._engine.search.gaps import Gaps
 from kmeans_c._engine.search.scan import Scan
 
 SEARCHES: dict[str, type[Search]] = {
     "exact": Search,
     "scan": Scan,
     "boxes": Boxes,
+    "gaps": Gaps,
     "bounds": Bounds,
+    "fine": FineBounds,
 }
 forced: str | None = None  # tests name a search here; it is used wherever it is valid
 
@@ -57,7 +60,9 @@ def search(rows: Rows, k: int, passes: int, room: int, seeding: bool = False) ->
         "exact": True,
         "scan": d <= CODED_COLUMNS and k <= TAGGED_CENTERS,
         "boxes": d <= BOX_COLUMNS and k <= TAGGED_CENTERS and room >= 4 * d + 24 and not seeding,
+        "gaps": d <= CODED_COLUMNS and not seeding and room >= 4 * d + 16 + k / 8,
         "bounds": d <= CODED_COLUMNS,
+        "fine": d <= CODED_COLUMNS,
     }
     if forced == "exact" or (not forced and (n <= 8 or n * k * passes <= 256)):
         return Search

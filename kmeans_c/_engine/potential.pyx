@@ -171,7 +171,7 @@ cdef class Potential:
         # Allow for float32 sums within a block, and for weights that float32 rounds to zero.
         assured = assured * (1 - 1e-4) - self.rows.n * (1e-30 if self.rows.weight == NULL else 1e-10)
         for t in range(self.trials.count):
-            self.contending[t] = not gains[2 * t + 1] < assured
+            self.contending[t] = not (gains[2 * t] < assured and gains[2 * t + 1] < assured)
             left += self.contending[t]
         return left
 

@@ -1,23 +1,20 @@
 """The search for a few columns: a tree of boxes, each with the centres that can own part of it.
 
 Rows are ordered once along a curve. A leaf is one tile of them, and FAN boxes make a larger one.
-A leaf with one possible owner is settled whole, without a look at its rows; so are runs of
-repeated rows. Any other is scanned against its few candidates.
 """
 from libc.math cimport INFINITY
-from libc.stdint cimport int64_t, uint8_t, uint64_t
+from libc.stdint cimport uint8_t
 
 from kmeans_c._engine.dense cimport DenseRows
 from kmeans_c._engine.memory cimport Scratch, mine
-from kmeans_c._engine.rows cimport BATCH
 from kmeans_c._engine.search.curve cimport order_rows
-from kmeans_c._engine.search.scan cimport Scan
-from kmeans_c._engine.simd.cpu cimport lowest_bit
+from kmeans_c._engine.search.leaves cimport Changes, Leaves
 from kmeans_c._engine.simd.table cimport (
     BOX_COLUMNS,
     FAN,
     MOST_TILE,
     Matrix,
+    Ranking,
     Row,
     ceil_div,
     size,
@@ -35,13 +32,6 @@ cdef struct Opened:  # one box's candidates, and for each a bit per child that i
     uint8_t* children
 
 
-cdef struct Changes:
-    size count
-    int rows[BATCH + MOST_TILE]
-    int old[BATCH + MOST_TILE]
-    int new[BATCH + MOST_TILE]
-
-
 cdef inline size inherit(const Opened* parent, size child, int* ids) noexcept nogil:
     cdef size i, count = 0
     for i in range(parent.count):
@@ -50,28 +40,21 @@ cdef inline size inherit(const Opened* parent, size child, int* ids) noexcept no
     return count
 
 
-cdef class Boxes(Scan):
-    cdef int* order
-    cdef int64_t* known  # the labels, in that order
-    cdef int* owners     # per leaf, the label of all its rows, or -1
+cdef class Boxes(Leaves):
     cdef size top        # the level of the root
     cdef size counts[LEVELS]
     cdef double* sides[LEVELS]
     cdef Matrix wide     # the centres as float64
     cdef Scratch paths, lists
-    cdef bint published
 
     def __init__(self, DenseRows rows, size room):
         if rows.d > BOX_COLUMNS:
             raise ValueError(f"boxes take at most {BOX_COLUMNS} columns")
-        Scan.__init__(self, rows, 4 * (rows.d + 1))
+        Leaves.__init__(self, rows)
         cdef size level, box
         self.doubted = 1  # rows that are settled whole are never checked
-        self.order = <int*>self.arena.take(rows.n, sizeof(int))
         order_rows(rows, self.order)
-        self.known = <int64_t*>self.arena.take(rows.n, sizeof(int64_t))
-        self.counts[0] = ceil_div(rows.n, self.tile_rows)
-        self.owners = <int*>self.arena.take(self.counts[0], sizeof(int))
+        self.counts[0] = self.leaves
         while self.top == 0 or self.counts[self.top] > 1:
             self.counts[self.top + 1] = ceil_div(self.counts[self.top], FAN)
             self.sides[self.top] = <double*>self.arena.zeros(
@@ -93,13 +76,12 @@ cdef class Boxes(Scan):
 
     cdef int fill_leaves(self, size first, size last, int thread) except -1 nogil:
         cdef Row fetched[MOST_TILE]
-        cdef size leaf, start, count
+        cdef size leaf, count
         for leaf in range(first, last):
-            start = leaf * self.tile_rows
-            count = min(self.tile_rows, self.rows.n - start)
-            self.dense.fetch(thread, self.order + start, count, fetched)
+            count = self.rows_in(leaf)
+            self.dense.fetch(thread, self.order + leaf * self.tile_rows, count, fetched)
             self.kernels.enclose(fetched, self.dense.single, count, self.rows.d, self.side_of(0, leaf))
-            self.pack(thread, self.order + start, count, self.tiles + leaf * self.tile_floats)
+            self.pack_leaf(thread, leaf)
         return 0
 
     cdef void join_children(self, size level, size box) noexcept nogil:
@@ -163,64 +145,14 @@ cdef class Boxes(Scan):
 
     cdef int visit(self, size first, size last, int thread) except -1 nogil:
         cdef Opened* path = <Opened*>mine(self.paths, thread)
+        cdef Ranking ranking
         cdef Changes changes
         cdef size box, leaf
-        changes.count = 0
+        ranking.ids, ranking.sharp, ranking.scores, changes.count = path.ids, True, NULL, 0
         for box in range(first, last):
             self.open(path, 1, box)
-            for leaf in range(box * FAN, min((box + 1) * FAN, self.counts[0])):
-                path.count = inherit(path + 1, leaf % FAN, path.ids)
-                if self.passes == 0 or path.count > 1 or self.owners[leaf] != path.ids[0]:
-                    self.label_leaf(thread, leaf, path.ids, path.count, &changes)
-                if changes.count >= BATCH or leaf == min(last * FAN, self.counts[0]) - 1:
-                    if self.sums is not None:
-                        self.sums.move(
-                            thread, self.rows, changes.rows, changes.old, changes.new, changes.count
-                        )
-                    changes.count = 0
-        return 0
-
-    cdef int label_leaf(
-        self, int thread, size leaf, const int* ids, size candidates, Changes* changes
-    ) except -1 nogil:
-        cdef int found[MOST_TILE]
-        cdef int places[MOST_TILE]
-        cdef float limits[MOST_TILE]
-        cdef size i, start = leaf * self.tile_rows, count = min(self.tile_rows, self.rows.n - start)
-        cdef const int* rows = self.order + start
-        cdef int64_t* known = self.known + start
-        cdef uint64_t doubts = 0
-        self.owners[leaf] = ids[0] if candidates == 1 else -1
-        if candidates == 1:
-            for i in range(MOST_TILE):
-                found[i] = ids[0]
-        else:
-            doubts = self.kernels.rank(
-                self.tiles + leaf * self.tile_floats, &self.screen, ids, candidates, True, found, limits
-            )
-        while doubts and lowest_bit(doubts) < count:
-            found[lowest_bit(doubts)] = self.nearest(thread, rows[lowest_bit(doubts)], ids, candidates)
-            doubts &= doubts - 1
-        if self.passes == 0:
-            for i in range(count):
-                known[i] = -1
-        for i in range(self.kernels.differing(found, known, count, places)):
-            changes.rows[changes.count] = rows[places[i]]
-            changes.old[changes.count] = <int>known[places[i]]
-            changes.new[changes.count] = known[places[i]] = found[places[i]]
-            changes.count += 1
-        return 0
-
-    cdef int publish(self) except -1 nogil:
-        if not self.published:
-            self.team.run(
-                <Task>Boxes.unsort, <void*>self, self.rows.n, self.team.chunk(self.rows.n, 3, 64)
-            )
-        self.published = True
-        return 0
-
-    cdef int unsort(self, size start, size stop, int thread) except -1 nogil:
-        cdef size i
-        for i in range(start, stop):
-            self.labels[self.order[i]] = self.known[i]
+            for leaf in range(box * FAN, min((box + 1) * FAN, self.leaves)):
+                ranking.count = inherit(path + 1, leaf % FAN, path.ids)
+                self.label_leaf(thread, leaf, &ranking, &changes)
+        self.flush(thread, &changes)
         return 0

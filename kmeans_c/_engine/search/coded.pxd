@@ -1,13 +1,14 @@
 from kmeans_c._engine.dense cimport DenseRows
 from kmeans_c._engine.memory cimport Scratch
 from kmeans_c._engine.search.base cimport Search
-from kmeans_c._engine.simd.table cimport Coded, Matrix, Panels, size
+from kmeans_c._engine.simd.table cimport Coded, Matrix, Note, Panels, size
 
 
 cdef class CodedSearch(Search):
     cdef DenseRows dense
+    cdef bint fine
     cdef size stride, block
-    cdef Coded kept
+    cdef Note* kept
     cdef Scratch spare_rows, floats
     cdef Panels panels
     cdef Matrix source

@@ -1,6 +1,5 @@
-"""The 8-bit copies of rows and centres that the search for wide rows screens with."""
-from libc.math cimport INFINITY
-from libc.stdint cimport int8_t, uint8_t
+"""The 8-bit or 16-bit copies of rows and centres that the search with bounds screens on."""
+from libc.stdint cimport int8_t
 
 from kmeans_c._engine.dense cimport DenseRows
 from kmeans_c._engine.memory cimport Arena, mine
@@ -12,6 +11,7 @@ from kmeans_c._engine.simd.table cimport (
     MOST_LANES,
     Coded,
     Matrix,
+    Note,
     Panels,
     Row,
     Trials,
@@ -24,59 +24,51 @@ from kmeans_c._engine.simd.table cimport (
 cdef size BLOCK_BYTES = 1 << 18  # a block's codes stay in the second-level cache
 
 
-cdef Coded lay_out(void* room, size rows, size stride) noexcept nogil:
-    """Divide up stride + 16 bytes a row."""
-    cdef float* notes = <float*>(<int8_t*>room + rows * stride)
-    return Coded(stride, <int8_t*>room, notes, notes + rows, notes + 2 * rows, <int*>notes + 3 * rows)
-
-
 cdef class CodedSearch(Search):
-    def __init__(self, DenseRows rows, size room):
+    """Memory for coded rows holds all their notes, and then all their codes."""
+
+    def __init__(self, DenseRows rows, size room, bint fine):
         self.setup(rows, room)
         choose_frame(self)
-        self.dense, self.stride = rows, padded(rows.d, MOST_LANES)
+        self.dense, self.fine, self.stride = rows, fine, padded(rows.d, MOST_LANES) << fine
         self.block = min(max(BLOCK_BYTES // self.stride // 64 * 64, <size>TRIAL_ROWS), <size>BLOCK)
-        self.keep = room >= self.stride + 16
-        self.floats = self.arena.scratch(self.team.threads, 2 * self.stride, sizeof(float))
+        self.keep = room >= self.stride + <size>sizeof(Note)
+        self.floats = self.arena.scratch(self.team.threads, self.stride, sizeof(float))
         if self.keep:
-            self.kept = lay_out(self.arena.take(rows.n, self.stride + 16), rows.n, self.stride)
+            self.kept = <Note*>self.arena.take(rows.n + 8, self.stride + sizeof(Note))
         else:
             self.block = min(self.block, rows.n)
-            self.spare_rows = self.arena.scratch(self.team.threads, self.block, self.stride + 16)
+            self.spare_rows = self.arena.scratch(
+                self.team.threads, self.block + 8, self.stride + sizeof(Note)
+            )
 
     cdef Coded coded_rows(self, int thread, size start, size count) noexcept nogil:
         """Up to `block` consecutive rows, which are coded now if they have not been kept."""
         cdef Row fetched[BATCH]
         cdef int which[BATCH]
-        cdef Coded out = self.kept
-        cdef size i, some, at = 0
-        if self.keep:
-            out = Coded(
-                out.stride, out.codes + start * out.stride, out.step + start, out.square + start,
-                out.error + start, out.total + start,
-            )
-        else:
-            out = lay_out(mine(self.spare_rows, thread), self.block, self.stride)
+        cdef Note* notes = self.kept if self.keep else <Note*>mine(self.spare_rows, thread)
+        cdef int8_t* codes = <int8_t*>(notes + padded(self.rows.n if self.keep else count, 4))
+        cdef size some, at = 0, first = start if self.keep else 0
+        cdef Coded out = Coded(count, self.stride, self.fine, codes + first * self.stride, notes + first)
+        cdef float* scratch = <float*>mine(self.floats, thread)
         while at < count and not self.packed:
             some = min(self.dense.batch, count - at)
             count_from(start + at, some, which)
             self.dense.fetch(thread, which, some, fetched)
-            self.kernels.code_rows(
-                fetched, self.dense.single, some, &self.frame, &out, at, <float*>mine(self.floats, thread)
-            )
-            for i in range(at, at + some):
-                if out.error[i] == INFINITY:
-                    shared_swap(&self.doubted, 1)
+            if self.kernels.code_rows(fetched, self.dense.single, some, &self.frame, &out, at, scratch):
+                shared_swap(&self.doubted, 1)
             at += some
         return out
 
     cdef size_panels(self, size count):
-        cdef size slots = padded(count, self.kernels.lanes), quads = ceil_div(self.rows.d, 4)
+        cdef size slots = padded(count, self.kernels.lanes), length = padded(self.rows.d << self.fine, 4)
         self.run_arena = Arena()
         cdef float* notes = <float*>self.run_arena.take(5 * slots, sizeof(float))
         self.panels = Panels(
-            slots // self.kernels.lanes, quads, <uint8_t*>self.run_arena.zeros(slots, 4 * quads),
-            notes, notes + slots, notes + 2 * slots, notes + 3 * slots,
+            count=slots // self.kernels.lanes, slots=count, length=length, fine=self.fine,
+            codes=<int8_t*>self.run_arena.zeros(slots, length),
+            flat=<int8_t*>self.run_arena.zeros(slots, padded(length, 64)),
+            step=notes, square=notes + slots, error=notes + 2 * slots, worst=notes + 3 * slots,
         )
         self.center_at = <int*>notes + 4 * slots
         count_from(0, slots, self.center_at)
@@ -105,4 +97,4 @@ cdef class CodedSearch(Search):
 
     cdef void try_rows(self, int thread, size start, size count, Trials* trials) noexcept nogil:
         cdef Coded rows = self.coded_rows(thread, start, count)
-        self.kernels.try_coded(&rows, count, &self.panels, trials)
+        self.kernels.try_coded(&rows, &self.panels, trials)

@@ -14,6 +14,7 @@ from kmeans_c._engine.simd.table cimport (
     MOST_LANES,
     MOST_TILE,
     Matrix,
+    Ranking,
     Row,
     Trials,
     ceil_div,
@@ -104,24 +105,23 @@ cdef class Scan(Search):
         cdef int found[BLOCK]
         cdef int doubtful[BLOCK]
         cdef int settled[MOST_TILE]
-        cdef float limits[MOST_TILE]
+        cdef Ranking ranking
         cdef size i, at, some, count, doubts
         cdef uint64_t bits
-        cdef bint sharp
+        ranking.ids, ranking.count, ranking.scores = self.everyone, self.k, NULL
         while start < stop:
             count, at, doubts = min(<size>BLOCK, stop - start), 0, 0
-            sharp = shared_get(&self.sharp)
+            ranking.sharp = shared_get(&self.sharp)
             while at < count:
                 bits = self.kernels.rank(
-                    Scan.tile_at(self, thread, start + at), &self.screen, self.everyone, self.k,
-                    sharp, found + at, limits,
+                    Scan.tile_at(self, thread, start + at), &self.screen, &ranking, found + at
                 )
                 while bits and at + lowest_bit(bits) < count:
                     doubtful[doubts] = <int>(start + at) + lowest_bit(bits)
                     doubts += 1
                     bits &= bits - 1
                 at += self.tile_rows
-            if doubts > 16 + count // 4 and not sharp:  # the data lies far from any one origin
+            if doubts > 16 + count // 4 and not ranking.sharp:  # the data lies far from any one origin
                 shared_swap(&self.sharp, 1)
             at = 0
             while at < doubts:
@@ -140,19 +140,18 @@ cdef class Scan(Search):
         cdef uint64_t* admits = <uint64_t*>mine(self.shortlists, thread)
         cdef int* admitted = <int*>(admits + self.k)
         cdef int* ids = admitted + self.k
-        cdef float limits[MOST_TILE]
+        cdef Ranking ranking
         cdef size i, k, rivals, listed = 0
         if count <= FEW_DOUBTS:
             for i in range(count):
                 found[i] = self.nearest(thread, rows[i], NULL, self.k)
             return 0
         self.pack(thread, rows, count, tile)
-        cdef uint64_t doubts = self.kernels.rank(
-            tile, &self.screen, self.everyone, self.k, True, found, limits
-        )
+        ranking.ids, ranking.count, ranking.sharp, ranking.scores = self.everyone, self.k, True, NULL
+        cdef uint64_t doubts = self.kernels.rank(tile, &self.screen, &ranking, found)
         if not doubts:
             return 0
-        self.kernels.shortlist(tile, &self.screen, self.k, limits, admits)
+        self.kernels.shortlist(tile, &self.screen, self.k, ranking.limits, admits)
         for k in range(self.k):
             admitted[listed] = <int>k
             listed += admits[k] & doubts != 0

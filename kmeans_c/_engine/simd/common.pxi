@@ -6,6 +6,7 @@
 cdef enum:
     TILE = 4 * LANES
     ALL_LANES = (1 << LANES) - 1
+    WORD_VECTORS = 64 / LANES
 
 # Centres are clamped to +-2^50 in the frame. That never lengthens a distance to a row inside the
 # clamp, so lower bounds hold. An upper bound is trusted only below 2^45, which no clamped centre
@@ -97,3 +98,17 @@ cdef inline void prefetch(const void* start, size count) noexcept nogil:
     while at < count:
         cpu_prefetch(<const char*>start + at)
         at += 64
+
+
+cdef inline uint64_t first_bits(size count) noexcept nogil:
+    """The lowest `count` bits, for a count of one or more."""
+    return ~(<uint64_t>0) >> max(64 - count, 0)
+
+
+cdef inline size list_bits(uint64_t bits, size first, int* out) noexcept nogil:
+    cdef size count = 0
+    while bits:
+        out[count] = <int>first + lowest_bit(bits)
+        count += 1
+        bits &= bits - 1
+    return count

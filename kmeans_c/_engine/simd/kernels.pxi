@@ -1,5 +1,5 @@
 # The body of each instruction set's module: every kernel, and the table that leads to them.
-from libc.math cimport INFINITY, NAN, frexp, ldexp, sqrt
+from libc.math cimport INFINITY, NAN, frexp, ldexp, sqrt, sqrtf
 from libc.stdint cimport int8_t, int64_t, uint8_t, uint16_t, uint64_t
 from libc.string cimport memcpy, memset
 
@@ -12,8 +12,10 @@ include "exact.pxi"
 include "survey.pxi"
 include "limbs.pxi"
 include "tiles.pxi"
+include "gaps.pxi"
 include "boxes.pxi"
 include "codes.pxi"
+include "scores.pxi"
 include "sweep.pxi"
 include "sparse.pxi"
 include "trials.pxi"
@@ -25,8 +27,10 @@ cdef Kernels table = Kernels(
     move=move, divide=divide,
     pack_lanes=pack_lanes, pack_center=pack_center,
     rank=rank, shortlist=shortlist, try_tile=try_tile,
+    close_gaps=close_gaps, measure_gaps=measure_gaps,
     locate=locate, enclose=enclose, narrow=narrow,
-    code_rows=code_rows, code_panel=code_panel, sweep=sweep, try_coded=try_coded,
+    code_rows=code_rows, code_panel=code_panel,
+    score_all=score_all, sweep=sweep, try_coded=try_coded,
     screen_sparse=screen_sparse, try_sparse=try_sparse,
     to_floats=to_floats, weigh=weigh, mass=mass,
 )

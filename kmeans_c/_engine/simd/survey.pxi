@@ -5,11 +5,12 @@ cdef inline void survey_as(
     const Row* rows, bint single, size count, size d, Extent* extent
 ) noexcept nogil:
     cdef vd x, low, high, finest, poison, zero = d_set(0)
-    cdef size i, j = 0
+    cdef size i, j = 0, ahead = <const char*>rows[count - 1] - <const char*>rows[0]
     while j < d:
         low, high = d_load(extent.low + j), d_set(-INFINITY)
         finest, poison = d_load(extent.finest + j), zero
         for i in range(count):
+            cpu_prefetch(<const char*>rows[i] + ahead + (d + j) * item_bytes(single))
             x = doubles(rows[i], j, d, single)
             low, high = d_min(x, low), d_max(x, high)
             poison = d_add(poison, d_mul(x, zero))
@@ -64,9 +65,6 @@ cdef size differing(const int* found, const int64_t* known, size count, int* out
             i += DLANES
         for i in range(i, end):
             bits |= <uint64_t>(found[start + i] != known[start + i]) << i
-        while bits:
-            out[changes] = <int>start + lowest_bit(bits)
-            changes += 1
-            bits &= bits - 1
+        changes += list_bits(bits, start, out + changes)
         start += 64
     return changes

@@ -1,115 +1,120 @@
-# One epoch of group bounds (Ding et al., 2015) over a block of rows, on the 8-bit screen.
+# One epoch of group bounds (Ding et al., 2015) over a block of rows.
 # Bounds are tested with rows in the lanes; the rows that fail a group's test are then scored
 # against its panels together. Every bound is rounded outwards.
 
-# The rows that one group must score, and their bounds, side by side.
-cdef struct Bucket:
-    size count
-    int* rows
-    float* error
-    float* upper
-    float* before  # the group's bound until now
-    float* lower   # the least bound among the centres scored so far, rivals apart
+# A vector loaded from HOLE + LANES - i is infinite in lane i, and zero elsewhere.
+cdef float HOLE[32]
+HOLE[LANES] = INFINITY
 
 
-cdef inline void age_bounds(Sweep* s, float* active) noexcept nogil:
-    """Lower each bound by its group's drift; `active` gets the least of a row's bounds."""
-    cdef size g, i
-    cdef vf lower, drift
-    cdef float* bounds
-    for i in range(padded(s.count, LANES)):
-        active[i] = FAR
+cdef inline uint64_t failing(const float* lower, const float* upper) noexcept nogil:
+    """A bit for each of 64 rows whose lower bound does not clear its upper."""
+    cdef uint64_t clear = 0
+    cdef size v
+    for v in range(WORD_VECTORS):
+        clear |= <uint64_t>f_less(f_load(upper + v * LANES), f_load(lower + v * LANES)) << (v * LANES)
+    return ~clear
+
+
+cdef inline uint64_t age_bounds(Sweep* s, size at) noexcept nogil:
+    """Lower the bounds of 64 rows by each group's drift, and return the rows that then fail any."""
+    cdef float* bounds = bound_at(s, at, 0)
+    cdef const float* drift = s.drift
+    cdef vf least[WORD_VECTORS]
+    cdef vf lower
+    cdef size g, v
+    for v in range(WORD_VECTORS):
+        least[v] = f_set(FAR)
     for g in range(s.groups):
-        bounds, drift, i = s.lower + g * s.pitch, f_set(s.drift[g]), 0
-        while i < s.count:
-            lower = f_mul(f_sub(f_load(bounds + i), drift), f_set(1 - 4 * ROUNDING))
-            f_store(bounds + i, lower)
-            f_store(active + i, f_min(f_load(active + i), lower))
-            i += LANES
+        for v in range(WORD_VECTORS):
+            lower = f_mul(f_sub(f_load(bounds), f_set(drift[g])), f_set(1 - 4 * ROUNDING))
+            cpu_prefetch(bounds + 512)
+            f_store(bounds, lower)
+            least[v] = f_min(least[v], lower)
+            bounds += LANES
+    return failing(<const float*>least, s.upper + at)
 
 
-cdef inline uint64_t wanted(const Sweep* s, size g, size at, const float* home) noexcept nogil:
-    """A bit for each of 64 rows that fails this group's test, or is active and lives in it."""
-    cdef uint64_t bits = 0
-    cdef unsigned lanes
-    cdef size part, i
-    for part in range(64 // LANES):
-        i = at + part * LANES
-        lanes = f_less(f_load(s.upper + i), f_load(s.lower + g * s.pitch + i)) ^ ALL_LANES
-        lanes |= f_less(f_abs(f_sub(f_load(home + i), f_set(g))), f_set(0.5))
-        bits |= <uint64_t>lanes << (part * LANES)
-    return bits
+cdef inline void tighten(Sweep* s, const int* rows, size count, bint fine, float* own) noexcept nogil:
+    """Score up to 64 rows against their own centres, for fresh upper bounds. Scores go to `own`."""
+    cdef Panels panels = s.panels[0]
+    cdef Coded coded = s.rows
+    cdef size i, j, slot, pitch = padded(panels.length, 64)
+    cdef const int8_t* codes
+    cdef const int8_t* ahead
+    cdef const Note* note
+    cdef float scores[64]
+    cdef float squares[64]
+    cdef float errors[64]
+    cdef vf score
+    cdef vi dot
+    for i in range(count):
+        slot, note, dot, j = s.slot[rows[i]], coded.notes + rows[i], i_set(0), 0
+        codes = coded.codes + rows[i] * coded.stride
+        ahead = coded.codes + rows[i + 4] * coded.stride
+        while j < panels.length:
+            cpu_prefetch(ahead + j)
+            dot = dot_step(dot, i_load(panels.flat + slot * pitch + j), i_load(codes + j), fine)
+            j += 4 * LANES
+        scores[i] = <float>(i_total(dot) + note.start) * panels.step[slot] * note.step
+        scores[i] = own[rows[i]] = scores[i] + panels.square[slot] + note.square
+        squares[i], errors[i] = note.square, panels.error[slot] + (note.error + note.error)
+    for i in range(ceil_div(count, LANES)):
+        score = most_for(f_load(scores + i * LANES), f_load(squares + i * LANES))
+        score = f_add(f_sqrt(score), f_load(errors + i * LANES))
+        f_store(scores + i * LANES, f_where_less(score, f_set(TRUSTED), score, f_set(INFINITY)))
+    for i in range(count):
+        s.upper[rows[i]] = min(s.upper[rows[i]], scores[i])
 
 
-cdef inline void fill_bucket(const Sweep* s, size g, const float* home, Bucket* b) noexcept nogil:
-    cdef size i, row, count = 0, at = 0
-    cdef uint64_t bits
-    while at < s.count:
-        bits = ~(<uint64_t>0) if s.drift == NULL else wanted(s, g, at, home)
-        bits &= ~(<uint64_t>0) >> max(at + 64 - s.count, 0)
-        while bits:
-            row = at + lowest_bit(bits)
-            bits &= bits - 1
-            b.rows[count], b.error[count], b.upper[count] = <int>row, s.rows.error[row], s.upper[row]
-            b.before[count], b.lower[count] = s.lower[g * s.pitch + row], FAR
-            count += 1
-        at += 64
-    b.count = count
-    for i in range(count, padded(count, 16)):
-        b.rows[i], b.error[i], b.upper[i], b.lower[i] = b.rows[0], 0, -INFINITY, FAR
-
-
-cdef inline size take_rivals(
-    Sweep* s, Bucket* b, size i, size p, vf scores, size found
+cdef size take_rivals(
+    Sweep* s, size row, size p, const vf* scores, float* own, float* rest, size found
 ) noexcept nogil:
-    """List the centres of panel p that may be nearest to the bucket's row i, and bound the rest."""
-    cdef float lanes[LANES]
-    cdef float highs[LANES]
-    cdef int lane, row = b.rows[i], first = <int>p * LANES
-    cdef vf error = f_add(f_load(s.panels.error + first), f_set(b.error[i]))
-    cdef vf root = f_sqrt(f_max(scores, f_set(0))), upper = f_set(b.upper[i])
-    # Padding has an infinite score; where the error is infinite too, it must still be no rival.
-    cdef vf lower = f_where_less(scores, f_set(INFINITY), f_sub(root, error), f_set(FAR))
-    cdef unsigned bits = (f_less(upper, lower) ^ ALL_LANES) & f_less(scores, f_set(INFINITY))
-    b.lower[i] = min(b.lower[i], f_least(f_where_less(upper, lower, lower, f_set(FAR))))
-    f_store(lanes, lower)
-    f_store(highs, f_add(root, error))
-    while bits:
-        lane = lowest_bit(bits)
-        bits &= bits - 1
-        if first + lane != s.slot[row]:
-            lanes[lane] = max(lanes[lane], b.before[i])
-        s.rivals[found] = Rival(row, first + lane, lanes[lane])
-        found += 1
-        if highs[lane] < TRUSTED:
-            b.upper[i] = min(b.upper[i], highs[lane])
-    return found
+    """List the centres of panel p that may be nearest to a row, and bound the `rest` of them."""
+    cdef float lowers[LANES]
+    cdef const Note* note = s.rows.notes + row
+    cdef vf error = f_load(s.panels.error + p * LANES)
+    cdef vf lower = f_sub(f_sqrt(f_max(scores[0], f_set(0))), error)
+    cdef vf upper = f_add(f_sqrt(most_for(scores[0], f_set(note.square))), error)
+    s.upper[row] = min(s.upper[row], trusted(f_least(upper) + 2 * note.error))
+    upper = f_set(s.upper[row])
+    rest[0] = f_least(f_where_less(upper, lower, f_min(lower, f_set(FAR)), f_set(FAR)))
+    if own[row] == own[row]:  # the row's own centre joins its first rivals
+        own[row] = sqrtf(max(own[row], <float>0)) - s.panels.error[s.slot[row]]
+        s.rivals[found] = Rival(<int>row, s.slot[row], own[row])
+        found, own[row] = found + 1, NAN
+    f_store(lowers, lower)
+    cdef unsigned bits = ~f_less(upper, lower) & f_less(lower, f_set(INFINITY))
+    return list_rivals(s, row, p, bits, lowers, found)
 
 
-cdef inline size score_bucket(Sweep* s, Bucket* b, size p, size found) noexcept nogil:
+cdef inline size score_bucket(
+    Sweep* s, const int* rows, size count, size g, size p, float* own, size found
+) noexcept nogil:
+    """Score the rows that failed group g against one of its panels, less their own centres."""
     cdef vf scores[16]
     cdef vf copy[LANES]
-    cdef vf root, error, lower, upper, high
-    cdef size r, part, i, at = 0
-    cdef unsigned hits
-    while at < b.count:
-        score_sixteen(&s.rows, b.rows + at, b.count - at, s.panels, p, scores)
+    cdef float lowers[16]
+    cdef float* bound
+    cdef Sweep local = s[0]  # a copy, which the stores below cannot alias
+    cdef bint first = p == g * s.span
+    cdef unsigned lane
+    cdef size r, part, row, at = 0
+    while at < count:
+        score_sixteen(&local.rows, rows + at, count - at, local.panels, p, False, scores)
         for part in range(16 // LANES):
-            i = at + part * LANES
             for r in range(LANES):
-                copy[r] = scores[part * LANES + r]
-            root = f_sqrt(f_max(least_of_each(copy), f_set(0)))
-            error = f_add(f_load(b.error + i), f_set(s.panels.worst[p]))
-            lower, high, upper = f_sub(root, error), f_add(root, error), f_load(b.upper + i)
-            upper = f_where_less(high, f_set(TRUSTED), f_min(high, upper), upper)
-            f_store(b.upper + i, upper)
-            hits = f_less(upper, lower) ^ ALL_LANES
-            lower = f_where_less(upper, lower, lower, f_set(FAR))
-            f_store(b.lower + i, f_min(lower, f_load(b.lower + i)))
-            while hits:
-                r = lowest_bit(hits)
-                hits &= hits - 1
-                found = take_rivals(s, b, i + r, p, scores[part * LANES + r], found)
+                lane = min(<unsigned>(local.slot[rows[at + part * LANES + r]] - p * LANES), <unsigned>LANES)
+                copy[r] = f_add(scores[part * LANES + r], f_load(HOLE + LANES - lane))
+                scores[part * LANES + r] = copy[r]
+            copy[0] = f_sqrt(f_min(f_max(least_of_each(copy), f_set(0)), f_set(FAR)))
+            f_store(lowers + part * LANES, f_sub(copy[0], f_set(local.panels.worst[p])))
+        for r in range(min(16, count - at)):
+            row = rows[at + r]
+            if not local.upper[row] < lowers[r]:
+                found = take_rivals(s, row, p, scores + r, own, lowers + r, found)
+            bound = bound_at(&local, row, g)
+            bound[0] = lowers[r] if first else min(bound[0], lowers[r])
         at += 16
     return found
 
@@ -120,24 +125,30 @@ cdef size sweep(Sweep* s) noexcept nogil:
     Afterwards a row with no rivals keeps its label. For any other, the nearest centre is among its
     rivals, and its lower bounds cover every centre but those.
     """
-    cdef float* home = s.scratch
-    cdef Bucket b = Bucket(
-        0, <int*>(home + s.pitch), home + 2 * s.pitch, home + 3 * s.pitch, home + 4 * s.pitch,
-        home + 5 * s.pitch,
-    )
-    cdef size g, p, i, found = 0
-    cdef float lower
-    if s.drift != NULL:
-        age_bounds(s, home)
-        for i in range(s.count):
-            home[i] = -1 if s.upper[i] < home[i] else s.home[i]
+    cdef size g, p, word, count = 0, found = 0, words = ceil_div(s.rows.count, 64)
+    cdef uint64_t* fails = <uint64_t*>s.scratch  # per group, a bit a row
+    cdef float* own = <float*>(fails + s.groups * words)
+    cdef int* rows = <int*>(own + 64 * words)
+    cdef uint64_t active
+    for word in range(words):
+        active = age_bounds(s, 64 * word) & first_bits(s.rows.count - 64 * word)
+        count = list_bits(active, 64 * word, rows)
+        for p in range(4):
+            rows[count + p] = 64 * <int>(word + 1) + <int>p  # only ever prefetched
+        if s.panels.fine:
+            tighten(s, rows, count, True, own)
+        else:
+            tighten(s, rows, count, False, own)
+        for g in range(s.groups):
+            fails[g * words + word] = active and active & failing(
+                bound_at(s, 64 * word, g), s.upper + 64 * word
+            )
     for g in range(s.groups):
-        fill_bucket(s, g, home, &b)
+        count = 0
+        for word in range(words):
+            count += list_bits(fails[g * words + word], 64 * word, rows + count)
+        for p in range(16):
+            rows[count + p] = 0
         for p in range(g * s.span, min((g + 1) * s.span, s.panels.count)):
-            found = score_bucket(s, &b, p, found)
-        for i in range(b.count):
-            lower = b.lower[i]
-            if s.home[b.rows[i]] != g:  # at home, the row's own centre may just have lost
-                lower = max(lower, b.before[i])
-            s.lower[g * s.pitch + b.rows[i]], s.upper[b.rows[i]] = lower, b.upper[i]
+            found = score_bucket(s, rows, count, g, p, own, found)
     return found

@@ -49,6 +49,13 @@ cdef struct TileCenters:
     int tag_bits     # enough for any centre's index
     float floor
 
+cdef struct Ranking:  # of some centres, for the rows of one tile
+    const int* ids   # ascending
+    size count
+    bint sharp       # which form of score to use
+    float* scores    # out, unless NULL: a tile's worth for each centre
+    float limits[MOST_TILE]  # out: per row, no centre that scores higher is nearest
+
 cdef struct Cells:  # a grid over narrow rows, with its cells numbered along a Z-curve
     size count  # 0 if the sample is one point
     double low[BOX_COLUMNS]
@@ -57,20 +64,28 @@ cdef struct Cells:  # a grid over narrow rows, with its cells numbered along a Z
     size offset[BOX_COLUMNS]
     uint16_t key[CELLS + BOX_COLUMNS]  # per column and step, its bits of the cell's number
 
-# Rows or centres as step * code, with one byte a code.
-cdef struct Coded:
-    size stride      # bytes a row: d, padded
-    int8_t* codes
-    float* step
-    float* square    # the squared length of step * code
-    float* error     # its distance from the true row, and a share of the score's rounding
-    int* total       # of the codes
+# Rows or centres as step * code, with one byte a code, or two if `fine`.
+cdef struct Note:
+    float step
+    float square     # the squared length of step * code, shrunk by more than a score's rounding
+    float error      # its distance from the true row
+    int start        # where a dot product with this row starts, to cancel the centres' bias
 
-cdef struct Panels:  # coded centres, `lanes` to a panel, interleaved four columns at a time
-    size count, quads
-    uint8_t* codes
+cdef struct Coded:
+    size count
+    size stride      # bytes a row, padded; a vector may be read past the last
+    bint fine
+    int8_t* codes
+    Note* notes
+
+cdef struct Panels:  # coded centres, `lanes` to a panel; a centre's place in them is its slot
+    size count, slots
+    size length      # bytes a centre, padded to four
+    bint fine
+    int8_t* codes    # each panel interleaves its centres four bytes at a time
+    int8_t* flat     # the same codes centre by centre, padded to 64 bytes with zeros
     float* step      # times -2
-    float* square
+    float* square    # infinite for an unused slot
     float* error
     float* worst     # per panel, the largest error
 
@@ -78,20 +93,19 @@ cdef struct Rival:
     int row, slot
     float lower
 
-# One block of rows on its way through the groups of centres.
+# One block of rows on its way through the groups of centres. Each of a row's bounds is stored plus
+# the row's own coding error, which saves looking that up for every group.
 cdef struct Sweep:
     Coded rows
-    Panels* panels
-    size count, groups
+    const Panels* panels
+    size groups
     size span        # panels in a group
-    size pitch       # floats between one group's bounds and the next
-    float* lower     # per group and row, to every centre but the row's own
-    float* upper     # per row, to its own centre
-    float* drift     # per group; NULL if there are no bounds yet
-    int* slot        # per row, its own centre's place in the panels
-    int* home        # per row, that centre's group
-    Rival* rivals    # out: every centre that may be nearest to a row that bounds do not settle
-    float* scratch   # 8 * pitch
+    float* lower     # to every centre but the row's own: see `bound_at`
+    float* upper     # per row, to its own centre; padded to 64 rows
+    float* drift     # per group
+    int* slot        # per row, its own centre's
+    Rival* rivals    # out: every centre that may be nearest to a row that is not settled
+    void* scratch    # see `sweep_bytes`
 
 cdef struct SparseRow:
     const double* values
@@ -132,22 +146,24 @@ cdef struct Kernels:
 
     void (*pack_lanes)(const Row*, bint, const Frame*, float*) noexcept nogil
     void (*pack_center)(Row, bint, const Frame*, TileCenters*, size) noexcept nogil
-    uint64_t (*rank)(
-        const float*, const TileCenters*, const int*, size, bint, int*, float*
-    ) noexcept nogil
+    uint64_t (*rank)(const float*, const TileCenters*, Ranking*, int*) noexcept nogil
     void (*shortlist)(
         const float*, const TileCenters*, size, const float*, uint64_t*
     ) noexcept nogil
     void (*try_tile)(const float*, const TileCenters*, Trials*, size) noexcept nogil
 
+    size (*close_gaps)(float*, const float*, size, int*) noexcept nogil
+    void (*measure_gaps)(const Ranking*, size, float*) noexcept nogil
+
     void (*locate)(const Row*, bint, size, size, const Cells*, uint16_t*) noexcept nogil
     void (*enclose)(const Row*, bint, size, size, double*) noexcept nogil
     void (*narrow)(const double*, const Matrix*, const int*, size, uint8_t*) noexcept nogil
 
-    void (*code_rows)(const Row*, bint, size, const Frame*, Coded*, size, float*) noexcept nogil
+    bint (*code_rows)(const Row*, bint, size, const Frame*, Coded*, size, float*) noexcept nogil
     void (*code_panel)(const Row*, bint, size, const Frame*, Panels*, size, float*) noexcept nogil
+    size (*score_all)(Sweep*) noexcept nogil
     size (*sweep)(Sweep*) noexcept nogil
-    void (*try_coded)(const Coded*, size, const Panels*, Trials*) noexcept nogil
+    void (*try_coded)(const Coded*, const Panels*, Trials*) noexcept nogil
 
     size (*screen_sparse)(const SparseRow*, const SparseCenters*, float*, int*) noexcept nogil
     void (*try_sparse)(const SparseRow*, const SparseCenters*, float*, Trials*, size) noexcept nogil
@@ -175,3 +191,13 @@ cdef inline Row row_of(const Matrix* m, size i) noexcept nogil:
 
 cdef inline double value_at(Row row, size j, bint single) noexcept nogil:
     return (<const float*>row)[j] if single else (<const double*>row)[j]
+
+
+cdef inline float* bound_at(const Sweep* s, size row, size group) noexcept nogil:
+    """Lower bounds lie in the order that they are tested in: 64 rows, then the next group."""
+    return s.lower + ((row >> 6) * s.groups + group) * 64 + (row & 63)
+
+
+cdef inline size sweep_bytes(size rows, size groups, size slots) noexcept nogil:
+    """The scratch for `score_all` or `sweep`, on a multiple of 64 rows."""
+    return max(64 * slots, rows * groups // 8 + 8 * rows + 64)

@@ -75,6 +75,10 @@ cdef inline void score_tile(
                     out[4 * c + v] = f_fma(x, f_set(center[c][j]), out[4 * c + v])
 
 
+cdef inline float quick_error(size d) noexcept nogil:
+    return (6 * d + 32) * ROUNDING
+
+
 cdef inline vf score_limit(
     vf score, vf length, const TileCenters* centers, bint sharp, float tag_error
 ) noexcept nogil:
@@ -83,7 +87,7 @@ cdef inline vf score_limit(
     From |estimate - truth| <= a truth + b, applied up and then down, that is r (estimate + b) + b
     with r = (1 + a) / (1 - a). Tags change a score by a relative `tag_error`.
     """
-    cdef float a, quick = (6 * centers.d + 32) * ROUNDING
+    cdef float a, quick = quick_error(centers.d)
     cdef vf b, limit
     score = f_max(f_set(0), score)
     if sharp:
@@ -102,7 +106,8 @@ cdef inline vf score_limit(
 
 
 cdef inline void keep_two_best(
-    const vf* scores, const int* ids, size width, vi keep, vi* best, vi* second
+    const vf* scores, const int* ids, size width, vi keep, vi* best, vi* second, float* out,
+    size k,
 ) noexcept nogil:
     """A centre's index rides in the low bits of its score, and scores are compared as integers.
 
@@ -112,49 +117,54 @@ cdef inline void keep_two_best(
     cdef vi tagged
     for c in range(width):
         for v in range(4):
+            if out != NULL:
+                f_store(out + (k + c) * TILE + v * LANES, scores[4 * c + v])
             tagged = i_tag(f_bits(scores[4 * c + v]), keep, i_set(ids[c]))
             second[v] = i_min(second[v], i_max(best[v], tagged))
             best[v] = i_min(best[v], tagged)
 
 
 cdef inline uint64_t rank_as(
-    const float* tile, const TileCenters* centers, const int* ids, size count, bint sharp,
-    int* found, float* limits,
+    const float* tile, const TileCenters* shared, Ranking* ranking, bint sharp, float* out,
+    int* found,
 ) noexcept nogil:
+    cdef TileCenters centers = shared[0]  # a copy, which the stores below cannot alias
+    cdef const int* ids = ranking.ids
     cdef int tags = (1 << centers.tag_bits) - 1
     cdef vi keep = i_set(~tags)
     cdef vi best[4]
     cdef vi second[4]
     cdef vf scores[8]
     cdef vf limit, length
-    cdef size v, k = 0
+    cdef size v, k = 0, count = ranking.count
     cdef uint64_t doubts = 0
     for v in range(4):
         best[v] = second[v] = i_and(f_bits(f_set(FAR)), keep)
     while k + 2 <= count:
-        score_tile(tile, centers, ids + k, 2, sharp, scores)
-        keep_two_best(scores, ids + k, 2, keep, best, second)
+        score_tile(tile, &centers, ids + k, 2, sharp, scores)
+        keep_two_best(scores, ids + k, 2, keep, best, second, out, k)
         k += 2
     if k < count:
-        score_tile(tile, centers, ids + k, 1, sharp, scores)
-        keep_two_best(scores, ids + k, 1, keep, best, second)
+        score_tile(tile, &centers, ids + k, 1, sharp, scores)
+        keep_two_best(scores, ids + k, 1, keep, best, second, out, k)
     for v in range(4):
         length = f_load(tile + centers.d * TILE + v * LANES)
-        limit = score_limit(i_bits(best[v]), length, centers, sharp, 2 * tags * ROUNDING)
-        f_store(limits + v * LANES, limit)
+        limit = score_limit(i_bits(best[v]), length, &centers, sharp, 2 * tags * ROUNDING)
+        f_store(ranking.limits + v * LANES, limit)
         i_store(found + v * LANES, i_and(best[v], i_set(tags)))
         doubts |= <uint64_t>(f_less(limit, i_bits(second[v])) ^ ALL_LANES) << (v * LANES)
     return doubts
 
 
 cdef uint64_t rank(
-    const float* tile, const TileCenters* centers, const int* ids, size count, bint sharp,
-    int* found, float* limits,
+    const float* tile, const TileCenters* centers, Ranking* ranking, int* found
 ) noexcept nogil:
-    """Find each row's likely nearest among `ids`. Return a bit for each row that is not proven."""
-    if sharp:
-        return rank_as(tile, centers, ids, count, True, found, limits)
-    return rank_as(tile, centers, ids, count, False, found, limits)
+    """Find each row's likely nearest centre. Return a bit for each row that is not proven."""
+    if ranking.sharp:
+        return rank_as(tile, centers, ranking, True, ranking.scores, found)
+    if ranking.scores == NULL:
+        return rank_as(tile, centers, ranking, False, NULL, found)
+    return rank_as(tile, centers, ranking, False, ranking.scores, found)
 
 
 cdef void shortlist(

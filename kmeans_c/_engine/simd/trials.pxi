@@ -28,7 +28,7 @@ cdef void weigh(
         least = most = zero
         for word in range(ceil_div(count, 64)):
             bits = 0
-            for part in range(64 // LANES):
+            for part in range(WORD_VECTORS):
                 i = 64 * word + part * LANES
                 closest, slack = f_load(trials.closest + i), f_load(trials.slack + i)
                 weight = f_load(trials.weight + i)
@@ -37,7 +37,7 @@ cdef void weigh(
                 gain = f_add(gain, slack)
                 most = f_fma(f_max(f_min(gain, closest), zero), weight, most)
                 bits |= <uint64_t>(f_less(gain, zero) ^ ALL_LANES) << (part * LANES)
-            flags[t * words + word] = bits & (~(<uint64_t>0) >> max(64 * word + 64 - count, 0))
+            flags[t * words + word] = bits & first_bits(count - 64 * word)
         gains[2 * t] += f_total(least)
         gains[2 * t + 1] += f_total(most)
 

@@ -28,6 +28,7 @@
 #define f_add X86(add_ps)
 #define f_sub X86(sub_ps)
 #define f_mul X86(mul_ps)
+#define f_div X86(div_ps)
 #define f_fma X86(fmadd_ps)
 #define f_min X86(min_ps)
 #define f_max X86(max_ps)
@@ -57,6 +58,26 @@
 #define l_low(a) l_high(X86(slli_epi64)(a, 32))
 #define l_load i_load
 #define l_store i_store
+
+/* Given the intrinsics, GCC keeps each running sum in two registers and copies it at every step. */
+#if defined(__GNUC__) && !defined(__clang__)
+#define VNNI_STEP(name) __asm__(VNNI_FORM "vp" #name " %2, %1, %0" : "+v"(sum) : "v"(a), "v"(b))
+#define ADD_STEP(x) __asm__("vpaddd %1, %0, %0" : "+v"(sum) : "v"(x))
+#else
+#define VNNI_STEP(name) sum = VNNI(name)(sum, a, b)
+#define ADD_STEP(x) sum = i_add(sum, x)
+#endif
+
+#ifdef SIMD_VNNI
+#define BYTE_REACH 127
+OP vi i_dot(vi sum, vi a, vi b) { VNNI_STEP(dpbusd); return sum; }
+OP vi i_dot_shorts(vi sum, vi a, vi b) { VNNI_STEP(dpwssd); return sum; }
+#else
+#define BYTE_REACH 63 /* maddubs saturates unless one side has 7 bits */
+OP vi i_dot_shorts(vi sum, vi a, vi b) { ADD_STEP(X86(madd_epi16)(a, b)); return sum; }
+#define i_dot(sum, a, b) i_dot_shorts(sum, X86(maddubs_epi16)(a, b), X86(set1_epi16)(1))
+#endif
+#define BYTE_BIAS (BYTE_REACH + 1)
 #endif
 
 #define DLANES (LANES / 2)

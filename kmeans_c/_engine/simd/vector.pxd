@@ -28,6 +28,7 @@ cdef extern from "vector.h" nogil:
     vf f_add(vf a, vf b)
     vf f_sub(vf a, vf b)
     vf f_mul(vf a, vf b)
+    vf f_div(vf a, vf b)
     vf f_fma(vf a, vf b, vf c)  # a * b + c, fused or not: for screens only
     vf f_min(vf a, vf b)  # min and max return b if either is NaN
     vf f_max(vf a, vf b)
@@ -46,12 +47,14 @@ cdef extern from "vector.h" nogil:
     vi i_load(const void* p)
     void i_store(void* p, vi a)
     void i_store_bytes(int8_t* p, vi a)
+    void i_store_shorts(int8_t* p, vi a)
     vi i_add(vi a, vi b)
     vi i_min(vi a, vi b)
     vi i_max(vi a, vi b)
     vi i_and(vi a, vi b)
     vi i_tag(vi a, vi keep, vi tag)  # (a & keep) | tag
     vi i_dot(vi total, vi biased, vi signed_bytes)  # adds four products of bytes to each lane
+    vi i_dot_shorts(vi total, vi a, vi b)  # adds two products of int16 to each lane
     int i_total(vi a)
     vf i_float(vi a)
     vf i_bits(vi a)

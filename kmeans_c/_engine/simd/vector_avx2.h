@@ -50,10 +50,9 @@ OP int i_total(vi a) {
     return _mm_cvtsi128_si32(_mm_add_epi32(h, _mm_shuffle_epi32(h, 0xB1)));
 }
 
-OP void i_store_bytes(int8_t *p, vi a) {
-    __m128i h = _mm_packs_epi32(_mm256_castsi256_si128(a), _mm256_extracti128_si256(a, 1));
-    _mm_storel_epi64((__m128i *)p, _mm_packs_epi16(h, h));
-}
+#define SHORTS(a) _mm_packs_epi32(_mm256_castsi256_si128(a), _mm256_extracti128_si256(a, 1))
+#define i_store_shorts(p, a) _mm_storeu_si128((__m128i *)(p), SHORTS(a))
+#define i_store_bytes(p, a) _mm_storel_epi64((__m128i *)(p), _mm_packs_epi16(SHORTS(a), SHORTS(a)))
 
 OP double d_total(vd a) {
     a = _mm256_add_pd(a, _mm256_permute_pd(a, 5));
@@ -66,12 +65,5 @@ OP void f_zip(vf a, vf b, vf *low, vf *high) {
     *high = _mm256_permute2f128_ps(x, y, 0x31);
 }
 
-#ifdef SIMD_VNNI
-#define BYTE_REACH 127
-#define i_dot _mm256_dpbusd_avx_epi32
-#else
-#define BYTE_REACH 63 /* maddubs saturates unless one side has 7 bits */
-#define i_dot(sum, a, b) \
-    _mm256_add_epi32(sum, _mm256_madd_epi16(_mm256_maddubs_epi16(a, b), _mm256_set1_epi16(1)))
-#endif
-#define BYTE_BIAS (BYTE_REACH + 1)
+#define VNNI(name) _mm256_##name##_avx_epi32
+#define VNNI_FORM "%{vex%} "

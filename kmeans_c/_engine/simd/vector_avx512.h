@@ -49,12 +49,6 @@ OP void f_zip(vf a, vf b, vf *low, vf *high) {
     *high = _mm512_permutex2var_ps(a, _mm512_add_epi32(first, _mm512_set1_epi32(8)), b);
 }
 
-#ifdef SIMD_VNNI
-#define BYTE_REACH 127
-#define i_dot _mm512_dpbusd_epi32
-#else
-#define BYTE_REACH 63 /* maddubs saturates unless one side has 7 bits */
-#define i_dot(sum, a, b) \
-    _mm512_add_epi32(sum, _mm512_madd_epi16(_mm512_maddubs_epi16(a, b), _mm512_set1_epi16(1)))
-#endif
-#define BYTE_BIAS (BYTE_REACH + 1)
+#define i_store_shorts(p, a) _mm256_storeu_si256((__m256i *)(p), _mm512_cvtsepi32_epi16(a))
+#define VNNI(name) _mm512_##name##_epi32
+#define VNNI_FORM ""

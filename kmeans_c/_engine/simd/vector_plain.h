@@ -27,6 +27,7 @@ typedef struct { uint64_t v[2]; } vl;
     COMMON(t, type, number) \
     MAP(type, t##_first(const number *p, int n), i < n ? p[i] : 0) \
     MAP(type, t##_mul(type a, type b), A * B) \
+    MAP(type, t##_div(type a, type b), A / B) \
     MAP(type, t##_sqrt(type a), sqrt##suffix(A)) \
     MAP(type, t##_abs(type a), fabs##suffix(A)) \
     MAP(type, t##_where_less(type a, type b, type x, type y), A < B ? x.v[i] : y.v[i]) \
@@ -42,19 +43,21 @@ COPY(vl, d_bits(vd a), &a)
 COPY(vd, l_bits(vl a), &a)
 MAP(vf, f_fma(vf a, vf b, vf c), A * B + c.v[i])
 MAP(vf, f_narrow(vd a, vd b), (float)(i < 2 ? a.v[i % 2] : b.v[i % 2]))
-MAP(vi, f_round(vf a), fabsf(A) < 4e6f ? (int32_t)(A + 12582912.0f) - 12582912 : 0)
+MAP(vi, f_round(vf a), fabsf(A) < 1e9f ? (int32_t)(A + copysign(0.5, A)) : 0)
 MAP(vf, i_float(vi a), (float)A)
 MAP(vi, i_and(vi a, vi b), A & B)
 MAP(vi, i_tag(vi a, vi b, vi tag), (A & B) | tag.v[i])
 MAP(vd, d_widen(const float *p), p[i])
 MAP(vd, d_widen_first(const float *p, int n), i < n ? p[i] : 0)
-MAP(vd, d_div(vd a, vd b), A / B)
 MAP(vd, d_product_error(vd a, vd b, vd p), fma(A, B, -p.v[i]))
 MAP(vl, l_widen(const int *p), (int64_t)p[i])
 MAP(vl, l_high(vl a), A >> 32)
 MAP(vl, l_low(vl a), (uint32_t)A)
 #define BYTES(k) ((uint8_t)(A >> 8 * k) * (int8_t)(B >> 8 * k))
 MAP(vi, i_dot(vi sum, vi a, vi b), sum.v[i] + BYTES(0) + BYTES(1) + BYTES(2) + BYTES(3))
+#define SHORTS(k) ((int16_t)(A >> 16 * k) * (int16_t)(B >> 16 * k))
+MAP(vi, i_dot_shorts(vi sum, vi a, vi b), sum.v[i] + SHORTS(0) + SHORTS(1))
+OP void i_store_shorts(int8_t *p, vi a) { EACH(vi) { int16_t x = (int16_t)A; memcpy(p + 2 * i, &x, 2); } }
 OP float f_least(vf a) { float r = a.v[0]; EACH(vf) r = A < r ? A : r; return r; }
 OP float f_total(vf a) { return (a.v[0] + a.v[1]) + (a.v[2] + a.v[3]); }
 OP int i_total(vi a) { return a.v[0] + a.v[1] + a.v[2] + a.v[3]; }

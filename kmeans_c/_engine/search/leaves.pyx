@@ -1,0 +1,98 @@
+"""Rows reordered so that each tile, a leaf, holds neighbours, and needs only a few centres.
+
+Subclasses choose the order and each leaf's candidates. A leaf with one candidate is settled whole,
+without a look at its rows; so are runs of repeated rows.
+"""
+from libc.stdint cimport int64_t, uint64_t
+
+from kmeans_c._engine.dense cimport DenseRows
+from kmeans_c._engine.rows cimport BATCH
+from kmeans_c._engine.search.scan cimport Scan
+from kmeans_c._engine.simd.cpu cimport lowest_bit
+from kmeans_c._engine.simd.table cimport MOST_TILE, Ranking, ceil_div, size
+from kmeans_c._engine.threads cimport Task
+
+
+cdef inline bint many(uint64_t bits) noexcept nogil:
+    """Whether more than four are set."""
+    cdef int _
+    for _ in range(4):
+        bits &= bits - 1
+    return bits != 0
+
+
+cdef class Leaves(Scan):
+    def __init__(self, DenseRows rows):
+        Scan.__init__(self, rows, 4 * (rows.d + 1))
+        self.keep = False  # the tiles are not in the order of the rows
+        self.leaves = ceil_div(rows.n, self.tile_rows)
+        self.order = <int*>self.arena.take(rows.n, sizeof(int))
+        self.known = <int64_t*>self.arena.take(rows.n, sizeof(int64_t))
+        self.owners = <int*>self.arena.take(self.leaves, sizeof(int))
+
+    cdef size rows_in(self, size leaf) noexcept nogil:
+        return min(self.tile_rows, self.rows.n - leaf * self.tile_rows)
+
+    cdef void pack_leaf(self, int thread, size leaf) noexcept nogil:
+        self.pack(
+            thread, self.order + leaf * self.tile_rows, Leaves.rows_in(self, leaf),
+            self.tiles + leaf * self.tile_floats,
+        )
+
+    cdef int label_leaf(self, int thread, size leaf, Ranking* ranking, Changes* changes) except -1 nogil:
+        """Label a leaf from the ranking's candidates."""
+        cdef int found[MOST_TILE]
+        cdef int places[MOST_TILE]
+        cdef size i, count = Leaves.rows_in(self, leaf), at = changes.count
+        cdef const int* rows = self.order + leaf * self.tile_rows
+        cdef int64_t* known = self.known + leaf * self.tile_rows
+        cdef const float* tile = self.tiles + leaf * self.tile_floats
+        cdef uint64_t doubts = 0
+        if ranking.count == 1:
+            if self.passes and self.owners[leaf] == ranking.ids[0]:
+                return 0
+            for i in range(MOST_TILE):
+                found[i] = ranking.ids[0]
+        else:
+            doubts = self.kernels.rank(tile, &self.screen, ranking, found)
+            if many(doubts) and not ranking.sharp:
+                ranking.sharp = True
+                doubts = self.kernels.rank(tile, &self.screen, ranking, found)
+        self.owners[leaf] = ranking.ids[0] if ranking.count == 1 else -1
+        while doubts and lowest_bit(doubts) < count:
+            i = lowest_bit(doubts)
+            found[i] = self.nearest(thread, rows[i], ranking.ids, ranking.count)
+            doubts &= doubts - 1
+        if self.passes == 0:
+            for i in range(count):
+                changes.rows[at + i], changes.old[at + i], changes.new[at + i] = rows[i], -1, found[i]
+                known[i] = found[i]
+        else:
+            count = self.kernels.differing(found, known, count, places)
+            for i in range(count):
+                changes.rows[at + i], changes.old[at + i] = rows[places[i]], <int>known[places[i]]
+                changes.new[at + i] = known[places[i]] = found[places[i]]
+        changes.count += count
+        if changes.count >= BATCH:
+            self.flush(thread, changes)
+        return 0
+
+    cdef void flush(self, int thread, Changes* changes) noexcept nogil:
+        if self.sums is not None:
+            self.sums.move(thread, self.rows, changes.rows, changes.old, changes.new, changes.count)
+        changes.count = 0
+
+    cdef int publish(self) except -1 nogil:
+        if not self.published:
+            self.team.run(
+                <Task>Leaves.unsort, <void*>self, self.rows.n, self.team.chunk(self.rows.n, 3, 64)
+            )
+        self.published = True
+        return 0
+
+    cdef int unsort(self, size start, size stop, int thread) except -1 nogil:
+        cdef int64_t* labels = &self.labels[0]
+        cdef size i
+        for i in range(start, stop):
+            labels[self.order[i]] = self.known[i]
+        return 0
