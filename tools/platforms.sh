@@ -12,7 +12,7 @@ ROOT=$(cd "$(dirname "$0")/.." && pwd)
 WORK=${WORK:-$ROOT/build/platforms}
 RUN=$WORK/run
 SOURCE=$RUN/source
-PARITY=(tests/test_digest.py)
+PARITY=(tests/test_digest.py tests/test_parity.py)
 export PATH=/usr/lib/ccache:$PATH UV_LINK_MODE=hardlink
 
 conda() { # folder, then what micromamba should put there
@@ -47,14 +47,15 @@ levels() { # the levels expected, then a command that starts Python
 
 main_job() { # an environment, whose library and command must both cluster iris
     "$RUN/$1/bin/python" examples/iris.py
-    "$RUN/$1/bin/kmeans-c" fit "$(find "$SOURCE" -name iris.csv | head -n 1)" -k 3 --seed 0
+    "$RUN/$1/bin/kmeans-c" fit "$SOURCE/kmeans_c/datasets/iris.csv" -k 3 --seed 0
 }
 
 the_wheel() {
-    [ ! -d "$RUN/wheel" ] || return 0
-    (cd "$SOURCE" && CIBUILDWHEEL=1 python -m build --wheel --no-isolation -o "$RUN/raw") \
-        >"$RUN/wheel.log" 2>&1 || { tail -n 40 "$RUN/wheel.log"; false; }
-    auditwheel repair -w "$RUN/wheel" "$RUN"/raw/*.whl 2>>"$RUN/wheel.log"
+    if [ ! -d "$RUN/wheel" ]; then
+        (cd "$SOURCE" && CIBUILDWHEEL=1 python -m build --wheel --no-isolation -o "$RUN/raw") \
+            >"$RUN/wheel.log" 2>&1 || { tail -n 40 "$RUN/wheel.log"; false; }
+        auditwheel repair -w "$RUN/wheel" "$RUN"/raw/*.whl 2>>"$RUN/wheel.log"
+    fi
     WHEEL=$(echo "$RUN"/wheel/*.whl)
 }
 
@@ -70,7 +71,6 @@ step_settings() {
 
 step_wheel() {
     the_wheel
-    twine check --strict "$WHEEL"
     abi3audit --strict "$WHEEL"
     du -b "$WHEEL"
     [ "$(stat -c %s "$WHEEL")" -lt 3000000 ]
@@ -79,6 +79,7 @@ step_wheel() {
     "$RUN/alone/bin/python" examples/iris.py
     uv pip install -q --python "$RUN/alone" "${WHEEL}[cli]"
     main_job alone
+    twine check --strict "$WHEEL"
 }
 
 step_no_avx() {
@@ -130,10 +131,10 @@ step_old_gcc() { # GCC 10 lacks AVX-VNNI. This is also the install from a git UR
 
 step_free_threaded() {
     conda python-free python-freethreading=3.14
-    install free "$WORK/python-free/bin/python" "$SOURCE" pytest hypothesis scipy scikit-learn \
-        matplotlib tqdm
+    install free "$WORK/python-free/bin/python" "$SOURCE" pytest hypothesis scikit-learn \
+        matplotlib tqdm "dask[array,dataframe,distributed]"
     "$RUN/free/bin/python" -c 'import sys, kmeans_c; assert not sys._is_gil_enabled()'
-    check "$RUN/free/bin/python" --
+    check "$RUN/free/bin/python" -- --ignore-glob '*test_cli*' # no Polars for this Python
 }
 
 step_pythons() {
@@ -162,8 +163,11 @@ tar -xf "$RUN"/sdist/* --strip-components 1 -C "$SOURCE"
 cp -r "$SOURCE"/{tests,docs,examples,README.md,pyproject.toml} "$RUN/tests"
 cd "$RUN/tests"
 [ $# -gt 0 ] || set -- "${STEPS[@]}"
+failed=
 for step; do
     echo "== $step (at $SECONDS s)"
-    "step_$step"
+    "step_$step" & # a failure ends this step alone; within `||` it would be ignored
+    wait $! || failed+=" $step"
 done
-echo "== passed in $SECONDS s: $*"
+echo "== done in $SECONDS s; failed:${failed:- none}"
+[ -z "$failed" ]
