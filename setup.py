@@ -1,7 +1,7 @@
 """Builds the Cython engine, and its kernels once for each instruction set.
 
 KMEANS_C_SANITIZE=address,undefined (any -fsanitize list) makes a checking build, with Cython's
-bounds checks too, in build/check-address-undefined/lib. CIBUILDWHEEL=1 makes a release build.
+bounds checks too, in build/check-address-undefined/lib.
 """
 
 import os
@@ -14,8 +14,7 @@ from Cython.Build import cythonize
 from setuptools import Extension, setup
 
 CHECK = os.environ.get("KMEANS_C_SANITIZE", "")
-RELEASE = os.environ.get("CIBUILDWHEEL") == "1"
-ABI3 = RELEASE and not sysconfig.get_config_var("Py_GIL_DISABLED")
+RELEASE = os.environ.get("CIBUILDWHEEL") == "1"  # a published wheel must have every level
 MSVC = sys.platform == "win32"
 
 ENGINE = Path("kmeans_c/_engine")
@@ -69,8 +68,6 @@ def extension(name: str, source: Path, flags: list[str]) -> Extension:
         [source.as_posix()],
         include_dirs=[SIMD.as_posix()],
         depends=[header.as_posix() for header in SIMD.glob("*.h")],
-        define_macros=[("Py_LIMITED_API", "0x030B0000")] if ABI3 else [],
-        py_limited_api=ABI3,
         extra_compile_args=FLAGS + flags + SANITIZE,
         extra_link_args=SANITIZE,
     )
@@ -116,6 +113,5 @@ setup(
     options={
         "build": {"build_base": str(BUILD), **({"build_lib": str(BUILD / "lib")} if CHECK else {})},
         "build_ext": {"parallel": os.cpu_count()},
-        "bdist_wheel": {"py_limited_api": "cp311"} if ABI3 else {},
     },
 )

@@ -3,8 +3,9 @@
 #
 #     tools/platforms.sh [step ...]     every step by default; docs/platforms.md describes them
 #
-# Runs on x86-64 Debian, with the `dev` extra installed and micromamba on the PATH, after
-#     apt install clang gcc-aarch64-linux-gnu qemu-user wine wine64
+# Runs on x86-64 Debian, from Python 3.11 with the `dev` extra, with micromamba on the PATH, after
+#     apt install ccache clang gcc-aarch64-linux-gnu qemu-user wine wine64
+#     pip install ziglang
 # Other Pythons and tools come from conda-forge, and stay in $WORK for the next run.
 set -euo pipefail
 STEPS=(settings wheel no_avx arm windows clang old_gcc free_threaded pythons compile_only)
@@ -29,9 +30,9 @@ foreign_packages() { # folder, platform, requirements
         "${@:3}" scipy pytest hypothesis
 }
 
-build() { # folder, then options for build_ext; a release build by whatever $CC is
-    (cd "$SOURCE" && CIBUILDWHEEL=1 python setup.py build -b "build/$1" --build-lib "$RUN/$1" \
-        build_ext "${@:2}") >"$RUN/$1.log" 2>&1 || { grep -B2 -A5 error "$RUN/$1.log"; false; }
+build() { # folder; builds the package into it, with every level, by whatever $CC is
+    (cd "$SOURCE" && CIBUILDWHEEL=1 python setup.py build -b "build/$1" --build-lib "$RUN/$1") \
+        >"$RUN/$1.log" 2>&1 || { grep -B1 -A4 'error:' "$RUN/$1.log" | cut -c -200; false; }
 }
 
 check() { # a command that starts Python, then "--", then options for pytest
@@ -50,13 +51,18 @@ main_job() { # an environment, whose library and command must both cluster iris
     "$RUN/$1/bin/kmeans-c" fit "$SOURCE/kmeans_c/datasets/iris.csv" -k 3 --seed 0
 }
 
-the_wheel() {
-    if [ ! -d "$RUN/wheel" ]; then
-        (cd "$SOURCE" && CIBUILDWHEEL=1 python -m build --wheel --no-isolation -o "$RUN/raw") \
-            >"$RUN/wheel.log" 2>&1 || { tail -n 40 "$RUN/wheel.log"; false; }
-        auditwheel repair -w "$RUN/wheel" "$RUN"/raw/*.whl 2>>"$RUN/wheel.log"
+wheel() { # a Python version; sets $WHEEL to its repaired wheel, which is built once a run
+    local out=$RUN/wheel-$1
+    PYTHON=python
+    if [[ $(python --version) != "Python $1."* ]]; then
+        conda "python-$1" "python=$1"
+        PYTHON=$WORK/python-$1/bin/python
     fi
-    WHEEL=$(echo "$RUN"/wheel/*.whl)
+    if [ ! -d "$out" ]; then
+        CIBUILDWHEEL=1 uv build -q --wheel --python "$PYTHON" -o "$out/raw" "$SOURCE"
+        auditwheel repair -w "$out" "$out"/raw/*.whl 2>"$out/log"
+    fi
+    WHEEL=$(echo "$out"/*.whl)
 }
 
 step_settings() {
@@ -70,12 +76,11 @@ step_settings() {
 }
 
 step_wheel() {
-    the_wheel
-    abi3audit --strict "$WHEEL"
+    wheel 3.11
     du -b "$WHEEL"
     [ "$(stat -c %s "$WHEEL")" -lt 3000000 ]
     if python -m zipfile -l "$WHEEL" | grep '\.libs/'; then false; fi
-    install alone python "$WHEEL"
+    install alone "$PYTHON" "$WHEEL"
     "$RUN/alone/bin/python" examples/iris.py
     uv pip install -q --python "$RUN/alone" "${WHEEL}[cli]"
     main_job alone
@@ -83,8 +88,8 @@ step_wheel() {
 }
 
 step_no_avx() {
-    the_wheel
-    install no_avx python "$WHEEL" pytest hypothesis scipy
+    wheel 3.11
+    install no_avx "$PYTHON" "$WHEEL" pytest hypothesis scipy
     levels "baseline" qemu-x86_64 -cpu Nehalem "$RUN/no_avx/bin/python"
     levels "baseline" qemu-x86_64 -cpu SandyBridge "$RUN/no_avx/bin/python" 2>/dev/null
     levels "baseline, avx2" qemu-x86_64 -cpu Haswell "$RUN/no_avx/bin/python" 2>/dev/null
@@ -95,6 +100,7 @@ step_arm() {
     conda python-arm --platform linux-aarch64 python=3.11
     foreign_packages arm aarch64-manylinux_2_28 numpy
     CC=aarch64-linux-gnu-gcc CFLAGS="-I$WORK/python-arm/include/python3.11" \
+        SETUPTOOLS_EXT_SUFFIX=.so \
         LDSHARED="aarch64-linux-gnu-gcc -shared" _PYTHON_HOST_PLATFORM=linux-aarch64 build arm
     local qemu=(env "PYTHONPATH=$RUN/arm" qemu-aarch64 -L /usr/aarch64-linux-gnu -cpu)
     local python=$WORK/python-arm/bin/python3
@@ -107,10 +113,8 @@ step_windows() {
     conda python-windows --platform win-64 python=3.11
     foreign_packages windows x86_64-pc-windows-msvc "numpy==1.26.*" # Wine 8 cannot load NumPy 2
     local home=$WORK/python-windows cc="python -m ziglang cc -target x86_64-windows-gnu"
-    CC=$cc CFLAGS="-I$home/include" LDSHARED="$cc -shared $home/libs/python3.lib" build windows
-    for module in $(find "$RUN/windows/kmeans_c" -name '*.abi3.so'); do
-        mv "$module" "${module%.abi3.so}.pyd"
-    done
+    CC=$cc CFLAGS="-I$home/include -DMS_WIN64" SETUPTOOLS_EXT_SUFFIX=.pyd \
+        LDSHARED="$cc -shared $home/libs/python311.lib" build windows
     check env "WINEPREFIX=$WORK/wine" WINEDEBUG=-all "PYTHONPATH=$RUN/windows" \
         "WINEPATH=$home/Library/bin" wine "$home/python.exe" -- "${PARITY[@]}"
 }
@@ -138,11 +142,10 @@ step_free_threaded() {
 }
 
 step_pythons() {
-    the_wheel
     for pair in "3.11 numpy==1.26.*" "3.12 numpy==1.26.*" "3.13 numpy" "3.14 numpy"; do
         read -r version numpy <<<"$pair"
-        conda "python-$version" "python=$version"
-        install "$version" "$WORK/python-$version/bin/python" "${WHEEL}[test]" "$numpy"
+        wheel "$version"
+        install "$version" "$PYTHON" "${WHEEL}[test]" "$numpy"
         "$RUN/$version/bin/python" --version
         check "$RUN/$version/bin/python" --
     done
