@@ -16,9 +16,15 @@ from numpy.typing import NDArray
 Array = NDArray[Any]
 
 
+def units(value: float) -> int:
+    """Every float is a whole number of 2^-1074."""
+    above, below = float(value).as_integer_ratio()
+    return above << 1075 - below.bit_length()
+
+
 def exact_dot(weights: Any, values: Any) -> Fraction:
-    terms = (Fraction(w) * Fraction(float(v)) for w, v in zip(weights, values, strict=True))
-    return sum(terms, Fraction(0))
+    total = sum(units(w) * units(v) for w, v in zip(weights, values, strict=True))
+    return Fraction(total, 1 << 2 * 1074)
 
 
 def rounded(value: Fraction) -> float:
@@ -30,7 +36,7 @@ def rounded(value: Fraction) -> float:
 
 def exact_mean(rows: Array, weights: Array) -> Array:
     """Rule 3: the exact weighted mean, rounded once."""
-    total = sum(map(Fraction, weights))
+    total = exact_dot(weights, [1] * len(weights))
     return np.array([float(exact_dot(weights, column) / total) for column in rows.T])
 
 
@@ -148,7 +154,7 @@ class KMeans_class:
     def _variance(self, rows: Array, weights: Array) -> float:
         mean = exact_mean(rows, weights)
         scatter = exact_dot(weights, [self.square(row, mean) for row in rows])
-        return float(scatter / sum(map(Fraction, weights)) / rows.shape[1])
+        return float(scatter / exact_dot(weights, [1] * len(weights)) / rows.shape[1])
 
     def _random_rows(self, rows: Array, weights: Array, rng: Any) -> list[int]:
         """The lesson's draw. Repeats are redrawn eight times, and after that drawn by distance."""
@@ -175,14 +181,14 @@ class KMeans_class:
         """Each chance draws a row, by weight times squared distance to the nearest pick so far.
         The first that would leave the least total wins."""
 
-        def masses(picks: list[int]) -> list[Fraction]:
+        def masses(picks: list[int]) -> list[int]:
             closest = [min((self.square(row, rows[p]) for p in picks), default=1) for row in rows]
-            return [Fraction(w) * Fraction(c) for w, c in zip(weights, closest, strict=True)]
+            return [units(w) * units(c) for w, c in zip(weights, closest, strict=True)]
 
         running = list(accumulate(masses(picks)))
         if running[-1] == 0:  # distinct rows have run out
             return picks[0]
-        goals = [Fraction(chance) * running[-1] for chance in chances]
+        goals = [math.floor(Fraction(chance) * running[-1]) for chance in chances]
         trials = [next(i for i, mass in enumerate(running) if mass > goal) for goal in goals]
         return min(trials, key=lambda trial: sum(masses([*picks, trial])))
 
