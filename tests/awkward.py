@@ -28,13 +28,13 @@ def same_groups(a, b):
     return len(np.unique(a * (b.max() + 1) + b)) == len(np.unique(a)) == len(np.unique(b))
 
 
-def faults(case, centers, labels):
-    """What is wrong with an answer. Labels must be the nearest centres, whichever wins a tie."""
+def faults(case, centers, labels, slack=0.0):
+    """What is wrong with an answer, if a tie may go either way and values may be `slack` off."""
     if not np.isfinite(centers).all() or labels.min() < 0:
         return ["not finite"]
     table, found = distances(case.x, centers), []
     own = table[np.arange(len(labels)), labels]
-    if (own > table.min(axis=1)).any():
+    if (own > (1 + slack) * table.min(axis=1)).any():
         found.append("labels are not the nearest centres")
     if case.groups is not None and not same_groups(labels, case.groups):
         found.append("wrong clusters")
@@ -42,8 +42,10 @@ def faults(case, centers, labels):
         gaps = distances(case.centers, centers).min(axis=1)
         if (gaps > 1e-6 * np.linalg.norm(case.centers, axis=1)).any():
             found.append("wrong centres")
-    if case.inertia is not None and abs(np.sum(own**2) - case.inertia) > 1e-5 * case.inertia:
-        found.append("wrong inertia")
+    if case.inertia is not None:
+        allowed = 1e-5 * case.inertia + slack**2 * np.sum(case.x**2, dtype=np.float64)
+        if abs(np.sum(own**2) - case.inertia) > allowed:
+            found.append("wrong inertia")
     return found
 
 

@@ -31,7 +31,10 @@ def frame(x, **options):
 
 
 FORMS = {
-    **{t: lambda x, t=t: x.astype(t) for t in "u1 i1 i2 u4 i8 f2 g >f8 >i4 >f2 O".split()},
+    **{
+        t: lambda x, t=t: x.astype(t)
+        for t in ["u1", "i1", "i2", "u4", "i8", "f2", "g", ">f8", ">i4", ">f2", "O"]
+    },
     "fortran": np.asfortranarray,
     "fortran u1": lambda x: np.asfortranarray(x, "u1"),
     "strided": lambda x: x.repeat(2, axis=0).repeat(3, axis=1)[::2, ::3],
