@@ -2,28 +2,36 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager
+from typing import Any
 
 Step = Callable[[str], None]
 
 
 @contextmanager
-def bar() -> Iterator[Step]:
-    """Yields a function that counts one step of the named stage."""
+def bar(progress: object, picks: int | None) -> Iterator[Step]:
+    """Yields a function that counts one step of the named stage. Each stage has a bar of its own.
+
+    `picks` is the length of the seeding, if that is known. Epochs end when they converge.
+    """
+    if progress != 1 and not isinstance(progress, Mapping):
+        raise TypeError(f"progress must be True, False or tqdm's arguments, not {progress!r}")
     try:
         from tqdm.auto import tqdm
     except ImportError:
-        raise ImportError("progress=True needs tqdm, which the 'progress' extra installs") from None
-    with tqdm(unit=" steps") as shown:
-        stage = ""
+        message = "progress=True needs tqdm, which the 'progress' extra installs"
+        raise ImportError(message, name="tqdm") from None
+    style = {"unit": " steps", **(progress if isinstance(progress, Mapping) else {})}
+    shown: dict[str, Any] = {}
+    with ExitStack() as open_bar:
 
-        def step(name: str) -> None:
-            nonlocal stage
-            if name != stage:
-                stage = name
-                shown.reset()
-                shown.set_description(name)
-            shown.update()
+        def step(stage: str) -> None:
+            if stage not in shown:
+                open_bar.close()
+                shown.clear()
+                own = {"desc": stage, "total": picks if stage == "seeding" else None}
+                shown[stage] = open_bar.enter_context(tqdm(**own | style))
+            shown[stage].update()
 
         yield step

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import warnings
-from contextlib import nullcontext
 from typing import TYPE_CHECKING, Any, Literal, Self
 
 import numpy as np
@@ -72,8 +71,8 @@ class KMeans_class:
         Fit on a random sample of this many rows, then label every row.
     max_memory : int, optional
         The most bytes that a fit may add. By default it follows the memory that is free.
-    progress : bool
-        Show a tqdm bar over seeding and epochs.
+    progress : bool or dict
+        Show a tqdm bar over seeding and epochs. A dict holds arguments for tqdm.
 
     Attributes
     ----------
@@ -127,7 +126,7 @@ class KMeans_class:
         refine: bool | int = False,
         max_samples: int | None = None,
         max_memory: int | None = None,
-        progress: bool = False,
+        progress: bool | dict[str, Any] = False,
     ) -> None:
         self.K = K
         self.epochs = epochs
@@ -174,7 +173,11 @@ class KMeans_class:
         """
         table, weights, home = _open(x, sample_weight)
         settings = _settings.of(self, table.shape, table.single, table.flat)
-        with _progress.bar() if self.progress else _NO_BAR as settings.step:
+        if self.progress:
+            picks = settings.k * settings.n_init if home is _fit else None
+            with _progress.bar(self.progress, picks) as settings.step:
+                result = home.fit(table, weights, self._metric(), settings)
+        else:
             result = home.fit(table, weights, self._metric(), settings)
         if result.unused:
             warnings.warn(
@@ -257,10 +260,10 @@ class KMeans_class:
         if isinstance(self._metric(), Custom):
             raise TypeError("a file cannot hold an overridden dist; keep centers_ with np.save")
         options = {name: getattr(self, name) for name in ("K", "epochs", *_OPTIONS)}
+        options["progress"] = bool(self.progress)
         _saved.write(path, _saved.Record.of(self, options, self._centers().array))
 
 
-_NO_BAR = nullcontext()
 _OWN_DIST = KMeans_class.dist
 _OPTIONS: dict[str, Any] = KMeans_class.__init__.__kwdefaults__ or {}
 # A subclass written for the lesson's class may set only K and epochs in its own __init__.

@@ -1,4 +1,4 @@
-"""The command's options. Only the standard library is needed to parse them or to show help."""
+"""The command's options. No extra is needed to parse them or to show help."""
 
 from __future__ import annotations
 
@@ -6,6 +6,8 @@ import argparse
 import codecs
 import io
 from collections.abc import Callable, Sequence
+
+from kmeans_c import __version__
 
 BLANKS = " "  # as a separator: any run of spaces and tabs
 _SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "blanks": BLANKS}
@@ -17,7 +19,7 @@ def parse(argv: Sequence[str] | None) -> argparse.Namespace:
         description="Cluster the rows of a table with k-means.",
         epilog="example: kmeans-c fit customers.csv -k 3 --scale --output clustered.csv",
     )
-    parser.add_argument("--version", action="store_true", help="show the version and exit")
+    parser.add_argument("--version", action="version", version=f"kmeans-c {__version__}")
     commands = parser.add_subparsers(dest="command", metavar="COMMAND")
 
     def command(name: str, job: str) -> argparse.ArgumentParser:
@@ -39,16 +41,13 @@ def parse(argv: Sequence[str] | None) -> argparse.Namespace:
     _add_reading(distances)
 
     options = parser.parse_args(argv)
-    if options.version:
-        from importlib.metadata import version
-
-        print(f"kmeans-c {version('kmeans_c')}")
-        parser.exit()
     if options.command is None:
         parser.error("choose a command: fit, predict or distances")
     if options.command == "fit":
         if options.k is None and options.init is None:
             fit.error("say how many clusters, as in -k 3 or -k auto")
+        if options.seed >= 2**32:
+            fit.error(f"--seed must be below {2**32}")
         if options.k == "auto" and options.init is not None:
             fit.error("--init fixes the number of clusters; leave out -k auto")
         if options.json and options.output == "-":

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 import kmeans_c
-from kmeans_c.cli.messages import counted, tell
+from kmeans_c.cli.messages import counted, fit_progress, tell
 from kmeans_c.cli.sources import blocks
 
 Scaling = tuple[NDArray[np.float64], NDArray[np.float64]]
@@ -56,7 +56,7 @@ def fit_from(x: NDArray[Any], centers: NDArray[Any], metric: str) -> kmeans_c.KM
     """Plain Lloyd from the given centres, which keep their order."""
     _check_count(x, len(centers))
     model = kmeans_c.KMeans_class(
-        len(centers), _UNTIL_CONVERGED, init=centers, metric=metric, progress=sys.stderr.isatty()
+        len(centers), _UNTIL_CONVERGED, init=centers, metric=metric, progress=fit_progress()
     )
     return model.fit(x)
 
@@ -68,7 +68,7 @@ def fit_best(x: NDArray[Any], k: int | None, metric: str, seed: int) -> kmeans_c
         "refine": True,
         "metric": metric,
         "random_state": seed,
-        "progress": sys.stderr.isatty(),
+        "progress": fit_progress(),
     }
     if k is None:
         model = _choose(x, settings)
@@ -83,7 +83,7 @@ def fit_best(x: NDArray[Any], k: int | None, metric: str, seed: int) -> kmeans_c
         if np.array_equal(order, np.arange(len(order))):
             break
         settled = fit_from(x, model.centers_[order], metric)
-        for name in ("centers_", "labels_", "inertia_", "cluster_sizes_", "cluster_inertia_"):
+        for name in ("centers_", "labels_", "inertia_"):
             setattr(model, name, getattr(settled, name))
     return model
 
@@ -93,10 +93,7 @@ def _choose(x: NDArray[Any], settings: dict[str, Any]) -> kmeans_c.KMeans_class:
         raise ValueError("-k auto needs at least 3 rows; give a number of clusters")
     choice = kmeans_c.choose_k(x, range(2, min(_MOST_CLUSTERS_TRIED + 1, len(x))), **settings)
     print(choice, file=sys.stderr)
-    if choice.has_clusters:
-        tell(f"chose {counted(choice.best_k, 'cluster')}")
-    else:
-        tell("warning: the rows show no clear clusters; the ones below only divide them up")
+    tell(f"chose {counted(choice.best_k, 'cluster')}")
     return choice.best_model
 
 

@@ -35,14 +35,14 @@ def fit(options: Namespace) -> None:
         else:
             centers = clustering.scaled(_starting_centers(options, points), scaling)
             model = clustering.fit_from(x, centers, options.metric)
-        model.scaling_ = scaling
+        summary = summarise(model, points, x, scaling)
+        model.scaling_, model.progress = scaling, False  # the same file from a terminal or a script
         if source.header or points.left_out:
-            model.feature_names_in_ = np.array(points.names, object)
+            model.feature_names_in_ = points.names
 
         if options.plot is not None:
             names = [f"{name} (scaled)" if options.scale else name for name in points.names]
             writing.write_plot(options.plot, x, model, names)
-        summary = summarise(model, points, x)
         labels = model.labels_
         if options.model is not None:
             del model.labels_  # one number a row would make the file as long as the table
@@ -94,8 +94,7 @@ def _table(
                     source, options.columns, options.exclude, options.drop_missing
                 )
             else:
-                saved = getattr(model, "feature_names_in_", None)
-                names = None if saved is None else list(saved)
+                names = model.feature_names_in_
                 points = match_points(source, names, model.centers_[0].size, options.drop_missing)
         if isinstance(source, TextSource) and source.header is None:
             tell("found no header, so the first line of the table is data")

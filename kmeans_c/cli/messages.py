@@ -5,6 +5,9 @@ from __future__ import annotations
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from typing import Any
+
+_BAR = {"delay": 1, "leave": False}
 
 
 def tell(message: str) -> None:
@@ -30,13 +33,18 @@ def listed(items: Sequence[str], most: int = 30) -> str:
     return ", ".join(items[:most]) + rest
 
 
+def fit_progress() -> dict[str, Any] | bool:
+    """The ``progress`` option of a fit."""
+    return sys.stderr.isatty() and _BAR
+
+
 @contextmanager
 def progress(label: str, total: int | None = None) -> Iterator[Callable[[int], object]]:
     """Yield a function that counts rows done. A bar shows on a terminal, after a second."""
     if not sys.stderr.isatty():
         yield lambda rows: None
         return
-    from tqdm import tqdm  # type: ignore[import-untyped, unused-ignore]
+    from tqdm import tqdm
 
-    with tqdm(desc=label, total=total, unit=" rows", unit_scale=True, delay=1, leave=False) as bar:
+    with tqdm(desc=label, total=total, unit=" rows", unit_scale=True, **_BAR) as bar:
         yield bar.update

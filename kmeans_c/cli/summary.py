@@ -11,9 +11,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 import kmeans_c
-from kmeans_c.cli.clustering import moments
-from kmeans_c.cli.messages import counted, listed, printable
+from kmeans_c.cli.clustering import Scaling, moments
+from kmeans_c.cli.messages import counted, listed, printable, tell
 from kmeans_c.cli.points import Points
+from kmeans_c.cli.sources import blocks
 
 _DOMINANT_SHARE = 0.9
 _ROWS_FOR_SHARE = 100_000  # only the hint is judged on a sample
@@ -47,9 +48,11 @@ class Summary:
             "",
             *self._table(),
             "",
-            f"Sum of squares: {_figure(self.inertia)}",
+            f"Sum of {'1 - cos' if self.metric == 'cosine' else 'squares'}: {_figure(self.inertia)}",
         ]
-        if self.scaled:
+        if self.metric == "cosine":
+            lines.append("Spread is the mean of 1 - cos, and the centres shown are the rows' means.")
+        elif self.scaled:
             lines.append("Spread and sum of squares are in standard deviations.")
         if len(self.columns) > _MOST_COLUMNS_SHOWN:
             lines.append(f"The first {_MOST_COLUMNS_SHOWN} columns are shown; --json has them all.")
@@ -71,17 +74,16 @@ class Summary:
         ]
 
 
-def summarise(model: kmeans_c.KMeans_class, points: Points, x: NDArray[Any]) -> Summary:
+def summarise(
+    model: kmeans_c.KMeans_class, points: Points, x: NDArray[Any], scaling: Scaling | None
+) -> Summary:
     """Describe a model that was fitted to `x`, the points after any scaling."""
-    sizes = np.asarray(model.cluster_sizes_, np.int64)
+    sizes, cosine = model.cluster_sizes_, model.metric == "cosine"
     divisors = np.maximum(sizes, 1)
-    centers = model.centers_
-    if model.metric == "cosine":  # its centres are directions, with no units: show the means
-        sums = [np.bincount(model.labels_, column, len(sizes)) for column in x.T]
-        centers = np.transpose(np.array(sums) / divisors)
-    if model.scaling_ is not None:
-        offset, scale = model.scaling_
-        centers = centers * scale + offset
+    spreads = sum(model.summarize(x[rows]).inertia for rows in blocks(*x.shape)) / divisors
+    centers = _sums(x, model.labels_, len(sizes)) / divisors[:, None] if cosine else model.centers_
+    if scaling is not None:
+        centers = centers * scaling[1] + scaling[0]
     return Summary(
         rows=len(x),
         dropped_rows=points.n_dropped,
@@ -89,12 +91,23 @@ def summarise(model: kmeans_c.KMeans_class, points: Points, x: NDArray[Any]) -> 
         left_out=points.left_out,
         k=len(sizes),
         metric=model.metric,
-        scaled=model.scaling_ is not None,
+        scaled=scaling is not None,
         centers=centers.tolist(),
         sizes=sizes.tolist(),
-        spreads=np.sqrt(model.cluster_inertia_ / divisors).tolist(),
+        spreads=(spreads if cosine else np.sqrt(spreads)).tolist(),
         inertia=float(model.inertia_),
     )
+
+
+def _sums(x: NDArray[Any], labels: NDArray[Any], k: int) -> NDArray[np.float64]:
+    """Cosine's centres have length one and no units, so the means of the rows are shown instead."""
+    sums, zeros = np.zeros((k, x.shape[1])), 0
+    for rows in blocks(*x.shape):
+        sums += np.transpose([np.bincount(labels[rows], column, k) for column in x[rows].T])
+        zeros += int(np.count_nonzero(~x[rows].any(axis=1)))
+    if zeros:
+        tell(f"warning: put {counted(zeros, 'row')} of zeros, with no direction, in cluster 0")
+    return sums
 
 
 def column_report(names: list[str], left_out: dict[str, str]) -> list[str]:

@@ -75,9 +75,13 @@ def check_plot_format(path: str) -> None:
 
 
 def write_plot(path: str, x: NDArray[Any], model: kmeans_c.KMeans_class, names: list[str]) -> None:
+    from matplotlib.figure import Figure
+
     from kmeans_c.plots import plot_clusters
 
-    figure = plot_clusters(x, model.labels_, model.centers_, names=names)
+    figure = Figure((7, 5.5), dpi=130, layout="constrained")
+    ax = figure.add_subplot()
+    plot_clusters(x, model.labels_, model.centers_, names=names, metric=model.metric, ax=ax)
     with whole_file(path) as file:
         figure.savefig(file, format=_suffix(path)[1:])
 
