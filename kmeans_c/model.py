@@ -29,14 +29,15 @@ def _is_dask(x: object) -> bool:
     return hasattr(x, "__dask_graph__")
 
 
-def _open(x: Any, sample_weight: Any) -> tuple[Any, Any, Any]:
+def _open(x: Any, sample_weight: Any, max_memory: Any) -> tuple[Any, Any, Any]:
     """The checked table and weights, and the module whose `fit` suits where the rows are."""
     if _is_dask(x):
         from kmeans_c import _dask
 
         return *_dask.open_table(x, sample_weight), _dask
     table = _checks.table(x)
-    return table, _checks.weights(sample_weight, table.shape[0]), _fit
+    weights = _checks.weights(sample_weight, table.shape[0], _settings.memory(max_memory))
+    return table, weights, _fit
 
 
 class KMeans_class:
@@ -171,7 +172,7 @@ class KMeans_class:
         For a Dask array or DataFrame, ``labels_``, ``predict`` and ``transform`` are lazy arrays.
         Returns the model. If it raises, the model is as it was.
         """
-        table, weights, home = _open(x, sample_weight)
+        table, weights, home = _open(x, sample_weight, self.max_memory)
         settings = _settings.of(self, table.shape, table.single, table.flat)
         if self.progress:
             picks = settings.k * settings.n_init if home is _fit else None
@@ -240,7 +241,7 @@ class KMeans_class:
 
     @property
     def cluster_sizes_(self) -> NDArray[np.intp]:
-        return np.bincount(self.labels_, minlength=len(self.centers_))
+        return np.asarray(np.bincount(self.labels_, minlength=len(self.centers_)))
 
     def summarize(self, x: ArrayLike, sample_weight: ArrayLike | None = None) -> _summary.Summary:
         """Label `x`, and give each cluster's size, sum of squares and most central row.
@@ -251,6 +252,8 @@ class KMeans_class:
         >>> KMeans_class(K=2, init=[0, 30]).fit(x).summarize(x)
         Summary(sizes=array([3, 2]), inertia=array([14.,  2.]), nearest_rows=array([1, 3]))
         """
+        if _is_dask(x):
+            raise TypeError("summarize needs rows in memory; pass x.compute(), or a part of it")
         return _summary.summarize(*self._against_centers(x), sample_weight)
 
     def save(self, path: str | PathLike[str]) -> None:

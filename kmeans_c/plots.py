@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from kmeans_c import _apply, _checks, _settings
 from kmeans_c._engine.threads import Team
+from kmeans_c._metrics import Cosine
 from kmeans_c._table import BLOCK_CELLS, Csr, Table
 from kmeans_c.selection import APART
 
@@ -25,7 +26,7 @@ Array = NDArray[Any]
 
 _MOST_DOTS = 20_000  # beyond this, dots hide each other, and an image of their density is drawn
 _PIXELS = 400
-_MOST_NUMBERED = 40
+_MOST_NUMBERED = 20
 
 
 def plot_clusters(
@@ -81,8 +82,8 @@ def plot_clusters(
         columns = table.names if names is None else names
         titles = [_direction(j + 1, axis, columns) for j, axis in enumerate(plane.T)]
     points = _project(table, plane)
-    if rule.unit_centers:
-        points *= rule.factors(table, Team(1))[:, None]  # type: ignore[attr-defined]
+    if isinstance(rule, Cosine):
+        points *= rule.factors[:, None]
 
     ax = _new_figure(figsize=(7, 5.5)).add_subplot() if ax is None else ax
     colors, marks = _colors(k), middles @ plane
@@ -118,7 +119,9 @@ def plot_choice(choice: Choice) -> Figure:
     axes[1, 1].axhline(APART, color="gray", linestyle=":", label="clusters stand apart above this")
     axes[1, 1].legend()
     figure.supxlabel("K")
-    figure.suptitle(f"Best K: {choice.best_k}" + ", but no clear clusters" * (not choice.has_clusters))
+    figure.suptitle(
+        f"Best K: {choice.best_k}" + ", but no clear clusters" * (not choice.has_clusters)
+    )
     return figure
 
 
@@ -142,8 +145,8 @@ def _direction(number: int, axis: Array, names: Sequence[str] | None) -> str:
     heaviest = np.argsort(-np.abs(axis))[:2]
     if names is None or (axis[heaviest] ** 2).sum() < 0.5:
         return f"direction {number}"
-    terms = " ".join(f"{axis[j]:+.2f} {names[j]}" for j in heaviest)
-    return f"{terms.removeprefix('+')} + ..."
+    first, second = (f"{abs(axis[j]):.2f} {names[j]}" for j in heaviest)
+    return f"{first} {'-' if axis[heaviest[1]] < 0 else '+'} {second} + ..."
 
 
 def _project(x: Table, plane: Array) -> Array:

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from kmeans_c import _apply, _checks, _settings, _silhouette
 from kmeans_c._engine import seeding
@@ -25,6 +25,10 @@ __all__ = ["Choice", "Scores", "choose_k", "silhouette"]
 # Two normal clouds reach 2 when their centres are about four standard deviations apart.
 APART = 2.0
 _STANDARD_ERRORS = 1.5  # k-means picks the cut that looks best, so one is too few for noise
+_BORROWED_ROWS = 2
+_FEWEST_ROWS = 3  # one or two far rows are outliers, and no sign of clusters
+
+Array = NDArray[Any]
 
 
 class Scores(NamedTuple):
@@ -49,7 +53,7 @@ class Choice:
     best_model : KMeans_class
         Fitted with `best_k` clusters.
     has_clusters : bool
-        Whether some K gave clusters that stand apart.
+        Whether, at some K, at least half of the clusters stand apart from all the others.
     rows, silhouette_rows : int
         The rows of the data, and how many of them the silhouettes were taken on.
     """
@@ -142,7 +146,8 @@ def choose_k(
                 float(separations.min()),
             )
         )
-        has_clusters |= bool(np.median(separations) > APART)
+        apart = (separations > APART) & (model.cluster_sizes_ >= _FEWEST_ROWS)
+        has_clusters |= bool(apart.sum() >= max(2, k / 2))
         # Labels are as long as the data, so only the models that can still win are kept.
         models = {k: models[k] for k in (ks[0], *_leaders(lines))}
     best = 1 if ks[0] == 1 and not has_clusters else max(_leaders(lines))
@@ -172,7 +177,7 @@ def _calinski_harabasz(total: float, within: float, n: int, k: int) -> float:
     return (total - within) / within * (n - k) / (k - 1) if within else math.inf
 
 
-def _separations(x: Table, model: KMeans_class) -> Any:
+def _separations(x: Table, model: KMeans_class) -> Array:
     """For each cluster, the least over the others of gap / (spread + spread).
 
     The gap between two centres is lessened by its standard error, which noise alone would give.
@@ -184,7 +189,7 @@ def _separations(x: Table, model: KMeans_class) -> Any:
         return np.full(1, np.nan)
     metric, centers = _settings.metric(model.metric), _checks.centers(model.centers_, "centers_")
 
-    def squares(rows: Table) -> Any:
+    def squares(rows: Table) -> Array:
         distances = _apply.transform(rows, centers, metric(), model.n_threads)
         return 2 * distances if metric.unit_centers else np.square(distances, out=distances)
 
@@ -200,12 +205,18 @@ def _separations(x: Table, model: KMeans_class) -> Any:
             offsets = (block - block[:, [a]] - gaps[a] ** 2) * halved[a]
             along[a] += np.einsum("ij,ij->j", offsets, offsets)
 
-    freedom = np.maximum(sizes - 1, 1)
-    spreads, errors = np.sqrt(along / freedom[:, None]), within / freedom / np.maximum(sizes, 1)
-    clear = np.maximum(gaps - _STANDARD_ERRORS * np.sqrt(errors + errors[:, None]), 0)
+    spreads = np.sqrt(_variances(along, sizes))
+    errors = _variances(within[:, None], sizes) / np.maximum(sizes, 1)[:, None]
+    clear = np.maximum(gaps - _STANDARD_ERRORS * np.sqrt(errors + errors.T), 0)
+    judged = (clear > 0) & (np.minimum.outer(sizes, sizes) > 0) & (sizes + sizes[:, None] > 2)
     with np.errstate(divide="ignore", invalid="ignore"):
-        ratios = np.where(clear > 0, clear / (spreads + spreads.T), 0)
-    ratios[sizes < 2] = 0  # one row shows no spread, and is an outlier rather than a cluster
-    ratios[:, sizes < 2] = np.inf
+        ratios = np.where(judged, clear / (spreads + spreads.T), 0)
     np.fill_diagonal(ratios, np.inf)
-    return np.where(sizes < 2, 0, ratios.min(axis=1))
+    return ratios.min(axis=1)
+
+
+def _variances(squares: Array, sizes: Array) -> Array:
+    """Cluster a's variance beside b. A few rows say little, so it leans towards the pair's."""
+    freedom = np.maximum(sizes - 1, 0)[:, None]
+    pooled = (squares + squares.T) / np.maximum(freedom + freedom.T, 1)
+    return (squares + _BORROWED_ROWS * pooled) / (freedom + _BORROWED_ROWS)

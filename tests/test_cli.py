@@ -13,7 +13,7 @@ import numpy as np
 import pytest
 
 import kmeans_c
-from kmeans_c.cli import main
+from kmeans_c.cli import main, messages
 
 pl = pytest.importorskip("polars")
 
@@ -110,6 +110,27 @@ def test_cosine_shows_means(run):
     Path("x.csv").write_text("a,b\n1,0\n8,0\n30,0\n0,2\n0,40\n")
     result = json.loads(run("fit x.csv -k 2 --metric cosine --json").out)
     assert result["centers"] == [[13, 0], [0, 21]]
+    Path("x.csv").write_text("a,b\n3,0\n0,5\n0,0\n")
+    result = run("fit x.csv -k 1 --metric cosine")
+    assert f"Sum of 1 - cos: {2 - 2**0.5:.6g}" in result.out
+    assert "1 row of zeros" in result.err
+
+
+def test_a_terminal_changes_no_result(run, monkeypatch):
+    plain = run("fit ten.csv -k 2 --model plain")
+    monkeypatch.setattr(sys.stderr, "isatty", lambda: True)
+    assert run("fit ten.csv -k 2 --model short") == plain  # too quick for a bar
+    monkeypatch.setitem(messages._BAR, "delay", 0)
+    shown = run("fit ten.csv -k 2 --model long -o out.csv")
+    assert all(stage in shown.err for stage in ("reading", "seeding", "epochs", "writing"))
+    assert (shown.out, Path("long").read_bytes()) == (plain.out, Path("plain").read_bytes())
+
+
+def test_spreads_add_up_over_blocks(run, monkeypatch):
+    monkeypatch.setattr("kmeans_c.cli.sources.BLOCK_CELLS", 6)
+    Path("start.csv").write_text("4,5\n5,5\n")
+    result = json.loads(run("fit ten.csv --init start.csv --json").out)
+    assert np.allclose(result["spreads"], np.sqrt([240 / 49, 8 / 9]))
 
 
 def test_a_scaled_model_predicts_in_file_units(run):

@@ -9,7 +9,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from kmeans_c import _saved
+import kmeans_c
+from kmeans_c import KMeans_class, _saved
 from kmeans_c._atomic import whole_file
 
 VERSION_1 = Path(__file__).parent / "data" / "version-1.kmeans"
@@ -20,11 +21,13 @@ RECORD = _saved.Record(
     inertia=2 / 3 + 2 + 240 / 7,
     n_iter=3,
     converged=True,
-    cluster_sizes=np.array([7, 3]),
-    cluster_inertia=np.array([240 / 7, 8 / 3]),
     feature_names=["x", "高さ"],
     scaling=(np.array([1.0, -2.0]), np.array([0.5, 4.0])),
 )
+
+
+def read(path):
+    return _saved.read(path, RECORD.settings)
 
 
 def assert_same(record, expected):
@@ -42,7 +45,7 @@ def edited(path, **changes):
 
 
 def test_version_1_stays_readable():
-    assert_same(_saved.read(VERSION_1), RECORD)
+    assert_same(read(VERSION_1), RECORD)
 
 
 @pytest.mark.parametrize(
@@ -51,12 +54,65 @@ def test_version_1_stays_readable():
 def test_round_trip(tmp_path, record):
     _saved.write(tmp_path / "model", record)
     assert os.listdir(tmp_path) == ["model"]
-    assert_same(_saved.read(tmp_path / "model"), record)
+    assert_same(read(tmp_path / "model"), record)
+
+
+def test_version_1_predicts():
+    model = kmeans_c.load(VERSION_1)
+    assert model.predict(np.array([[3.0, 18.0], [4.5, 14.0]])).tolist() == [0, 1]
+    assert (model.cluster_sizes_.tolist(), model.feature_names_in_) == ([7, 3], ["x", "高さ"])
+
+
+@pytest.mark.parametrize(
+    ("shape", "dtype", "options"),
+    [
+        ((60,), "f8", {"random_state": 3, "refine": 2}),
+        ((60, 3), "f4", {"random_state": 3, "metric": "cosine", "init": "k-means++"}),
+        ((60, 1), "i8", {"init": [[0], [1], [2]], "tol": 1e-3, "n_threads": 2}),
+    ],
+)
+def test_a_model_comes_back_whole(tmp_path, rng, shape, dtype, options):
+    x = (9 * rng.normal(size=shape)).astype(dtype)
+    model = KMeans_class(3, 20, **options).fit(x)
+    model.save(tmp_path / "m")
+    loaded = kmeans_c.load(tmp_path / "m")
+    np.testing.assert_equal({name: getattr(loaded, name) for name in vars(model)}, vars(model))
+    assert loaded.centers_.dtype == model.centers_.dtype
+    assert np.array_equal(loaded.predict(x), model.labels_)
+    assert np.array_equal(loaded.fit(x).centers_, model.centers_)
+
+
+@pytest.mark.parametrize("make", [np.random.default_rng, np.random.RandomState])
+def test_a_generator_is_saved_as_none(tmp_path, make):
+    generator = make(0)
+    model = KMeans_class(2, random_state=generator).fit([1, 2, 9])
+    model.save(tmp_path / "m")
+    loaded = kmeans_c.load(tmp_path / "m")
+    assert (loaded.random_state, model.random_state) == (None, generator)
+    assert sorted(loaded.centers_) == [1.5, 9]
+
+
+def test_assigned_centres_are_enough(tmp_path):
+    model = KMeans_class(2)
+    with pytest.raises(kmeans_c.NotFittedError):
+        model.save(tmp_path / "m")
+    model.centers_ = [[0, 0], [5, 5]]
+    model.save(tmp_path / "m")
+    assert kmeans_c.load(tmp_path / "m").predict([[4, 4]]).tolist() == [1]
+
+
+def test_an_overridden_dist_is_not_dropped_silently(tmp_path):
+    class Manhattan(KMeans_class):
+        def dist(self, a, b):
+            return np.abs(a - b).sum()
+
+    with pytest.raises(TypeError, match="overridden dist"):
+        Manhattan(2).fit([1, 2, 9]).save(tmp_path / "m")
 
 
 def test_numpy_scalars_are_saved_as_numbers(tmp_path):
     _saved.write(tmp_path / "m", _saved.Record({"K": np.int32(1)}, np.ones(1), n_iter=np.int64(2)))
-    record = _saved.read(tmp_path / "m")
+    record = read(tmp_path / "m")
     assert (record.settings, record.n_iter) == ({"K": 1}, 2)
 
 
@@ -66,7 +122,7 @@ def test_damage_anywhere_is_reported_or_harmless(tmp_path):
     for data in [b"", b"x,y\n1,2\n", whole[:-30], *flipped]:
         path.write_bytes(data)
         try:
-            record = _saved.read(path)
+            record = read(path)
         except ValueError as error:
             assert "damaged" in str(error)
         else:
@@ -77,6 +133,7 @@ def test_damage_anywhere_is_reported_or_harmless(tmp_path):
     ("changes", "message"),
     [
         ({"version": 2}, "version 2.*upgrade"),
+        ({"settings": {"colour": 1}}, "unknown settings"),
         ({"format": "other"}, "not a kmeans_c model"),
         ({"feature_names": ["x"]}, "one name"),
         ({"inertia": "low"}, "inertia is not a number"),
@@ -85,7 +142,7 @@ def test_damage_anywhere_is_reported_or_harmless(tmp_path):
 )
 def test_unreadable_manifest(tmp_path, changes, message):
     with pytest.raises(ValueError, match=message):
-        _saved.read(edited(tmp_path / "m", **changes))
+        read(edited(tmp_path / "m", **changes))
 
 
 def test_a_setting_that_needs_pickle_is_refused(tmp_path):

@@ -42,16 +42,17 @@ class Summary:
 
     def as_text(self) -> str:
         dropped = f" ({self.dropped_rows:,} more have missing values)" if self.dropped_rows else ""
+        term = "1 - cos" if self.metric == "cosine" else "squares"
         lines = [
             f"{counted(self.rows, 'row')}{dropped} in {counted(self.k, 'cluster')}",
             *column_report(self.columns, self.left_out),
             "",
             *self._table(),
             "",
-            f"Sum of {'1 - cos' if self.metric == 'cosine' else 'squares'}: {_figure(self.inertia)}",
+            f"Sum of {term}: {_figure(self.inertia)}",
         ]
         if self.metric == "cosine":
-            lines.append("Spread is the mean of 1 - cos, and the centres shown are the rows' means.")
+            lines.append("Spread is the mean of 1 - cos, and centres are shown as means of rows.")
         elif self.scaled:
             lines.append("Spread and sum of squares are in standard deviations.")
         if len(self.columns) > _MOST_COLUMNS_SHOWN:
