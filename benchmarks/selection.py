@@ -133,7 +133,7 @@ def main() -> None:
     names = parser.parse_args().sections or SECTIONS
     if unknown := set(names) - set(SECTIONS):
         parser.error(f"there is no section {unknown.pop()!r}")
-    settings = Settings(threads=machine.usable_cores())
+    settings = Settings(machine.usable_cores(), simd=None, budget=0.4, timeout=60)
     print(f"{machine.cpu_name()}, {settings.threads} threads")
     for lines in map(SECTIONS.__getitem__, names):
         print(f"\n{lines.__doc__}\n\n{report.table(list(lines(settings)))}", flush=True)

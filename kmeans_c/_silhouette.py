@@ -8,7 +8,7 @@ from typing import Literal
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from kmeans_c import _apply, _checks, _settings
+from kmeans_c import _apply, _checks, _opening, _settings
 from kmeans_c._engine.silhouette import mean_distances
 from kmeans_c._metrics import Euclidean
 from kmeans_c._table import Table
@@ -42,7 +42,7 @@ def silhouette(
     >>> round(silhouette([0, 1, 10, 11], ["low", "low", "high", "high"]), 4)
     0.8997
     """
-    table, given = _checks.table(x), np.asarray(labels)
+    table, given = _opening.local(x), np.asarray(labels)
     if given.shape != table.shape[:1]:
         raise ValueError(f"labels has shape {given.shape}, but x has {table.shape[0]} rows")
     try:

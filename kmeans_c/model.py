@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, Literal, Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from kmeans_c import _apply, _checks, _fit, _progress, _settings, _summary
+from kmeans_c import _apply, _checks, _fit, _opening, _progress, _settings, _summary
 from kmeans_c._checks import Floats
 from kmeans_c._engine import few, plan
 from kmeans_c._metrics import Custom, Euclidean
@@ -23,21 +23,6 @@ if TYPE_CHECKING:
 
 class FewDistinctRowsWarning(UserWarning):
     """There were fewer distinct rows than clusters, so some clusters are empty."""
-
-
-def _is_dask(x: object) -> bool:
-    return hasattr(x, "__dask_graph__")
-
-
-def _open(x: Any, sample_weight: Any, max_memory: Any) -> tuple[Any, Any, Any]:
-    """The checked table and weights, and the module whose `fit` suits where the rows are."""
-    if _is_dask(x):
-        from kmeans_c import _dask
-
-        return *_dask.open_table(x, sample_weight), _dask
-    table = _checks.table(x)
-    weights = _checks.weights(sample_weight, table.shape[0], _settings.memory(max_memory))
-    return table, weights, _fit
 
 
 class KMeans_class:
@@ -172,7 +157,7 @@ class KMeans_class:
         For a Dask array or DataFrame, ``labels_``, ``predict`` and ``transform`` are lazy arrays.
         Returns the model. If it raises, the model is as it was.
         """
-        table, weights, home = _open(x, sample_weight, self.max_memory)
+        table, weights, home = _opening.for_fit(x, sample_weight, self.max_memory)
         settings = _settings.of(self, table.shape, table.single, table.flat)
         if self.progress:
             picks = settings.k * settings.n_init if home is _fit else None
@@ -211,7 +196,7 @@ class KMeans_class:
 
     def _against_centers(self, x: ArrayLike) -> tuple[Table, Centers, Euclidean, int | None]:
         given = self._centers()
-        table, metric = _checks.table(x), self._metric()
+        table, metric = _opening.local(x), self._metric()
         centers = metric.centers(given, "centers_")
         _checks.same_columns(table, centers.d, self.feature_names_in_)
         if self.scaling_ is not None:
@@ -225,7 +210,7 @@ class KMeans_class:
             if labels is not None:
                 _checks.thread_count(self.n_threads)
                 return labels
-        if _is_dask(x):
+        if _opening.is_dask(x):
             from kmeans_c import _dask
 
             return _dask.apply(self, "predict", x)  # type: ignore[no-any-return]
@@ -233,7 +218,7 @@ class KMeans_class:
 
     def transform(self, x: ArrayLike) -> NDArray[np.float64]:
         """The distance from each row to each centre, as a float64 array of shape (rows, K)."""
-        if _is_dask(x):
+        if _opening.is_dask(x):
             from kmeans_c import _dask
 
             return _dask.apply(self, "transform", x)  # type: ignore[no-any-return]
@@ -252,8 +237,6 @@ class KMeans_class:
         >>> KMeans_class(K=2, init=[0, 30]).fit(x).summarize(x)
         Summary(sizes=array([3, 2]), inertia=array([14.,  2.]), nearest_rows=array([1, 3]))
         """
-        if _is_dask(x):
-            raise TypeError("summarize needs rows in memory; pass x.compute(), or a part of it")
         return _summary.summarize(*self._against_centers(x), sample_weight)
 
     def save(self, path: str | PathLike[str]) -> None:

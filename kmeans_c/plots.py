@@ -10,7 +10,7 @@ import numpy as np
 from matplotlib.ticker import MaxNLocator
 from numpy.typing import ArrayLike, NDArray
 
-from kmeans_c import _apply, _checks, _settings
+from kmeans_c import _apply, _checks, _opening, _settings
 from kmeans_c._engine.threads import Team
 from kmeans_c._metrics import Cosine
 from kmeans_c._table import BLOCK_CELLS, Csr, Table
@@ -61,7 +61,7 @@ def plot_clusters(
     >>> figure.axes[0].get_title()
     '3 rows in 2 clusters'
     """
-    table, middles = _checks.table(x), _checks.centers(centers, "centers").array
+    table, middles = _opening.local(x), _checks.centers(centers, "centers").array
     (n, d), k, codes = table.shape, len(middles), np.asarray(labels)
     _checks.same_columns(table, middles.shape[1], None)
     if codes.shape != (n,) or codes.dtype.kind not in "iu" or codes.min() < 0 or codes.max() >= k:

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from kmeans_c import _apply, _checks, _settings, _silhouette
+from kmeans_c import _apply, _checks, _opening, _settings, _silhouette
 from kmeans_c._engine import seeding
 from kmeans_c._silhouette import silhouette
 from kmeans_c._table import BLOCK_CELLS, Table
@@ -119,7 +119,7 @@ def choose_k(
     >>> choice.best_k, choice.has_clusters, choice.best_model.cluster_sizes_
     (3, True, array([100, 100, 100]))
     """
-    table = _checks.table(x)
+    table = _opening.local(x)
     n, ks = table.shape[0], _candidates(ks, table.shape[0])
     options = {"epochs": 300, "init": "k-means++", "refine": True} | options
     if "K" in options or not isinstance(options["init"], str):

@@ -108,6 +108,13 @@ def test_mistakes(call, message):
         call([1, 2, 8, 9])
 
 
+def test_dask_data_is_not_gathered():
+    x, model = pytest.importorskip("dask.array").arange(20), KMeans_class(2).fit([1, 2])
+    for call in (choose_k, model.summarize, lambda x: silhouette(x, np.arange(20) % 2)):
+        with pytest.raises(TypeError, match="Dask"):
+            call(x)
+
+
 @pytest.mark.parametrize("d", [2, 5, 40])
 @pytest.mark.parametrize("k", [2, 5, 9])
 def test_the_true_k_is_found(rng, k, d):
