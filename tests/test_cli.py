@@ -18,23 +18,23 @@ from kmeans_c.cli import main, messages
 pl = pytest.importorskip("polars")
 
 TEN = np.array([[3, 4], [3, 6], [7, 3], [4, 7], [3, 8], [8, 5], [4, 5], [4, 1], [7, 4], [5, 5]])
-PEOPLE = """\
+SHOPS = """\
 id,name,age,income
-007,Ann,60,9000
-008,Bob,20,1000
-009,"Cy, Jr.",22,1200
-010,Di,62,9400
-011,Ed,24,1100
+007,Pier,60,9000
+008,Mill,20,1000
+009,"Park, East",22,1200
+010,Quay,62,9400
+011,Hill,24,1100
 """
-PEOPLE_CENTERS = [[22, 1100], [61, 9200]]
+SHOPS_CENTERS = [[22, 1100], [61, 9200]]
 
 
 @pytest.fixture
 def run(tmp_path, monkeypatch, capsys):
-    """Run a command line in a folder that holds ten.csv and people.csv."""
+    """Run a command line in a folder that holds ten.csv and shops.csv."""
     monkeypatch.chdir(tmp_path)
     np.savetxt("ten.csv", TEN, "%d", ",")
-    Path("people.csv").write_text(PEOPLE)
+    Path("shops.csv").write_text(SHOPS)
 
     def run(line, *more):
         try:
@@ -70,16 +70,16 @@ def test_the_lessons_clusters(run):
 
 def test_starting_centres_are_in_file_units_and_keep_their_order(run):
     Path("start.csv").write_text("income,age\n9000,60\n1000,20\n")
-    result = json.loads(run("fit people.csv --init start.csv --scale --json").out)
-    assert np.allclose(result["centers"], PEOPLE_CENTERS[::-1])
+    result = json.loads(run("fit shops.csv --init start.csv --scale --json").out)
+    assert np.allclose(result["centers"], SHOPS_CENTERS[::-1])
 
 
 def test_summary(run):
-    assert run("fit people.csv -k 2").out.splitlines() == [
+    assert run("fit shops.csv -k 2").out.splitlines() == [
         "5 rows in 2 clusters",
         "Columns used: age, income",
         "Left out: id (identifiers)",
-        "Left out: name (text, such as 'Ann')",
+        "Left out: name (text, such as 'Pier')",
         "",
         "cluster  size   spread  age  income",
         "      0     3   81.666   22    1100",
@@ -134,7 +134,7 @@ def test_spreads_add_up_over_blocks(run, monkeypatch):
 
 
 def test_a_scaled_model_predicts_in_file_units(run):
-    run("fit people.csv -k 2 --scale --model m")
+    run("fit shops.csv -k 2 --scale --model m")
     Path("new.csv").write_text("Income,shoe,age\n8000,44,55\n1500,38,30\n")
     assert clusters(run("predict m new.csv").out) == ["1", "0"]
     assert kmeans_c.load("m").predict(np.array([[55, 8000], [30, 1500]])).tolist() == [1, 0]
@@ -145,9 +145,9 @@ def test_a_scaled_model_predicts_in_file_units(run):
 
 
 def test_cells_come_out_as_they_went_in(run):
-    out = run("fit people.csv -k 2 -o -").out
+    out = run("fit shops.csv -k 2 -o -").out
     ends = ["cluster", *"10010"]
-    assert out.splitlines() == [f"{a},{b}" for a, b in zip(PEOPLE.splitlines(), ends, strict=True)]
+    assert out.splitlines() == [f"{a},{b}" for a, b in zip(SHOPS.splitlines(), ends, strict=True)]
     Path("again.csv").write_text(out)
     again = run("fit again.csv -k 2 -o -")
     assert table(again.out)[0][-2:] == ["cluster", "cluster_2"]
@@ -181,28 +181,28 @@ def test_npy_is_fitted_from_the_mapped_file(run, monkeypatch):
 
 
 def test_parquet_in_and_out(run):
-    people = pl.read_csv(PEOPLE.encode()).with_columns(member=True, tags=pl.lit([1]))
-    people.write_parquet("p.parquet")
+    shops = pl.read_csv(SHOPS.encode()).with_columns(member=True, tags=pl.lit([1]))
+    shops.write_parquet("p.parquet")
     result = json.loads(run("fit p.parquet -k 2 --json -o out.parquet").out)
-    assert result["centers"] == PEOPLE_CENTERS
+    assert result["centers"] == SHOPS_CENTERS
     assert result["left_out"]["member"] == "Boolean values"
     assert pl.read_parquet("out.parquet").equals(
-        people.with_columns(cluster=pl.Series([1, 0, 0, 1, 0]))
+        shops.with_columns(cluster=pl.Series([1, 0, 0, 1, 0]))
     )
     assert ".parquet" in run("fit p.parquet -k 2 -o out.csv").err
     assert not Path("out.csv").exists()
 
 
 def test_standard_input(run, monkeypatch):
-    monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(PEOPLE.encode())))
+    monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(SHOPS.encode())))
     assert clusters(run("fit - -k 2 -o -").out) == list("10010")
 
 
 def test_plot(run):
     pytest.importorskip("matplotlib")
-    assert run("fit people.csv -k 2 --plot p.png").code == 0
+    assert run("fit shops.csv -k 2 --plot p.png").code == 0
     assert Path("p.png").read_bytes().startswith(b"\x89PNG")
-    assert "cannot draw" in run("fit people.csv -k 2 --plot p.doc").err
+    assert "cannot draw" in run("fit shops.csv -k 2 --plot p.doc").err
 
 
 def test_names_are_only_names(run):
@@ -227,9 +227,9 @@ def test_names_are_only_names(run):
         ("fit ten.csv -k 2 -o a --model a", 1, "also another output"),
         ("fit ten.csv -k 2 -o no/a.csv", 1, "no folder"),
         ("fit ten.csv -k 2 -o a.xlsx", 1, "name it .csv"),
-        ("fit people.csv -k 2 --columns wage", 1, "the columns are id, name, age, income"),
-        ("fit people.csv -k 2 --columns name,age", 1, "'Ann' is not a number"),
-        ("predict people.csv ten.csv", 1, "not a kmeans_c model"),
+        ("fit shops.csv -k 2 --columns wage", 1, "the columns are id, name, age, income"),
+        ("fit shops.csv -k 2 --columns name,age", 1, "'Pier' is not a number"),
+        ("predict shops.csv ten.csv", 1, "not a kmeans_c model"),
     ],
 )
 def test_mistakes_are_explained_and_change_nothing(run, line, code, message):
@@ -265,3 +265,9 @@ def test_a_missing_extra_takes_one_line(run):
     code = "import sys; sys.modules['polars'] = None; import kmeans_c.__main__ as m; m.main()"
     _, err = python("-c", code, "distances", "ten.csv").communicate()
     assert err == "kmeans-c: error: polars is missing; run: pip install 'kmeans_c[cli]'\n"
+
+
+def test_the_run_in_the_docs_is_real(run):
+    root = Path(__file__).parents[1]
+    out = run("fit -k auto --scale", str(root / "examples" / "customers.csv")).out
+    assert f"customers.png\n{out}```" in (root / "docs" / "command.md").read_text("utf-8")

@@ -41,8 +41,7 @@ def fit(options: Namespace) -> None:
             model.feature_names_in_ = points.names
 
         if options.plot is not None:
-            names = [f"{name} (scaled)" if options.scale else name for name in points.names]
-            writing.write_plot(options.plot, x, model, names)
+            writing.write_plot(options.plot, x, model, points.names)
         labels = model.labels_
         if options.model is not None:
             del model.labels_  # one number a row would make the file as long as the table

@@ -79,9 +79,15 @@ def write_plot(path: str, x: NDArray[Any], model: kmeans_c.KMeans_class, names: 
 
     from kmeans_c.plots import plot_clusters
 
+    centers = model.centers_
+    if model.scaling_ is not None and len(names) <= 2 and model.metric == "euclidean":
+        offset, scale = model.scaling_  # with no projection, the axes can be in the file's units
+        x, centers = x * scale + offset, centers * scale + offset
+    elif model.scaling_ is not None:
+        names = [f"{name} (scaled)" for name in names]
     figure = Figure((7, 5.5), dpi=130, layout="constrained")
     ax = figure.add_subplot()
-    plot_clusters(x, model.labels_, model.centers_, names=names, metric=model.metric, ax=ax)
+    plot_clusters(x, model.labels_, centers, names=names, metric=model.metric, ax=ax)
     with whole_file(path) as file:
         figure.savefig(file, format=_suffix(path)[1:])
 
