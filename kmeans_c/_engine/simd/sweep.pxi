@@ -2,9 +2,13 @@
 # Bounds are tested with rows in the lanes; the rows that fail a group's test are then scored
 # against its panels together. Every bound is rounded outwards.
 
-# A vector loaded from HOLE + LANES - i is infinite in lane i, and zero elsewhere.
 cdef float HOLE[32]
 HOLE[LANES] = INFINITY
+
+
+cdef inline vf hole(int slot, size p) noexcept nogil:
+    """Infinity in the slot's lane, if it lies in panel p, and zeros elsewhere."""
+    return f_load(HOLE + LANES - min(<unsigned>(slot - p * LANES), <unsigned>LANES))
 
 
 cdef inline uint64_t failing(const float* lower, const float* upper) noexcept nogil:
@@ -74,8 +78,9 @@ cdef size take_rivals(
     cdef float lowers[LANES]
     cdef const Note* note = s.rows.notes + row
     cdef vf error = f_load(s.panels.error + p * LANES)
-    cdef vf lower = f_sub(f_sqrt(f_max(scores[0], f_set(0))), error)
-    cdef vf upper = f_add(f_sqrt(most_for(scores[0], f_set(note.square))), error)
+    cdef vf others = f_add(scores[0], hole(s.slot[row], p))
+    cdef vf lower = f_sub(f_sqrt(f_max(others, f_set(0))), error)
+    cdef vf upper = f_add(f_sqrt(most_for(others, f_set(note.square))), error)
     s.upper[row] = min(s.upper[row], trusted(f_least(upper) + 2 * note.error))
     upper = f_set(s.upper[row])
     rest[0] = f_least(f_where_less(upper, lower, f_min(lower, f_set(FAR)), f_set(FAR)))
@@ -88,34 +93,46 @@ cdef size take_rivals(
     return list_rivals(s, row, p, bits, lowers, found)
 
 
-cdef inline size score_bucket(
+cdef void bound_rows(
+    const Sweep* s, const int* rows, size count, size p, vf* scores, float* lowers
+) noexcept nogil:
+    """Score rows against a panel, less their own centres, and bound their distances to all of it."""
+    cdef vf copy[LANES]
+    cdef vf worst = f_set(s.panels.worst[p])
+    cdef const int* slot = s.slot
+    cdef size r, at = 0
+    while at < count:
+        score_sixteen(&s.rows, rows + at, count - at, s.panels, p, False, scores + at)
+        at += 16
+    at = 0
+    while at < count:
+        for r in range(LANES):
+            copy[r] = f_add(scores[at + r], hole(slot[rows[at + r]], p))
+        copy[0] = f_sqrt(f_min(f_max(least_of_each(copy), f_set(0)), f_set(FAR)))
+        f_store(lowers + at, f_sub(copy[0], worst))
+        at += LANES
+
+
+cdef size score_bucket(
     Sweep* s, const int* rows, size count, size g, size p, float* own, size found
 ) noexcept nogil:
-    """Score the rows that failed group g against one of its panels, less their own centres."""
-    cdef vf scores[16]
-    cdef vf copy[LANES]
-    cdef float lowers[16]
+    """Refresh group g's bound from one of its panels, for up to 64 rows that failed it."""
+    cdef vf scores[64]
+    cdef float lowers[64]
     cdef float* bound
     cdef Sweep local = s[0]  # a copy, which the stores below cannot alias
-    cdef bint first = p == g * s.span
-    cdef unsigned lane
-    cdef size r, part, row, at = 0
-    while at < count:
-        score_sixteen(&local.rows, rows + at, count - at, local.panels, p, False, scores)
-        for part in range(16 // LANES):
-            for r in range(LANES):
-                lane = min(<unsigned>(local.slot[rows[at + part * LANES + r]] - p * LANES), <unsigned>LANES)
-                copy[r] = f_add(scores[part * LANES + r], f_load(HOLE + LANES - lane))
-                scores[part * LANES + r] = copy[r]
-            copy[0] = f_sqrt(f_min(f_max(least_of_each(copy), f_set(0)), f_set(FAR)))
-            f_store(lowers + part * LANES, f_sub(copy[0], f_set(local.panels.worst[p])))
-        for r in range(min(16, count - at)):
-            row = rows[at + r]
-            if not local.upper[row] < lowers[r]:
-                found = take_rivals(s, row, p, scores + r, own, lowers + r, found)
-            bound = bound_at(&local, row, g)
-            bound[0] = lowers[r] if first else min(bound[0], lowers[r])
-        at += 16
+    cdef uint64_t hits = 0
+    cdef size r
+    bound_rows(s, rows, count, p, scores, lowers)
+    for r in reversed(range(count)):
+        hits += hits + (not local.upper[rows[r]] < lowers[r])
+    while hits:
+        r = lowest_bit(hits)
+        hits &= hits - 1
+        found = take_rivals(s, rows[r], p, scores + r, own, lowers + r, found)
+    for r in range(count):
+        bound = bound_at(&local, rows[r], g)
+        bound[0] = lowers[r] if p == g * local.span else min(bound[0], lowers[r])
     return found
 
 
@@ -150,5 +167,6 @@ cdef size sweep(Sweep* s) noexcept nogil:
         for p in range(16):
             rows[count + p] = 0
         for p in range(g * s.span, min((g + 1) * s.span, s.panels.count)):
-            found = score_bucket(s, rows, count, g, p, own, found)
+            for word in range(ceil_div(count, 64)):
+                found = score_bucket(s, rows + 64 * word, min(count - 64 * word, 64), g, p, own, found)
     return found
