@@ -12,6 +12,7 @@ from kmeans_c._engine.search.boxes import Boxes
 from kmeans_c._engine.search.columns import Columns
 from kmeans_c._engine.search.gaps import Gaps
 from kmeans_c._engine.search.scan import Scan
+from kmeans_c._engine.simd import dispatch
 
 SEARCHES: dict[str, type[Search]] = {
     "exact": Search,
@@ -53,25 +54,53 @@ def room(n: int, d: int) -> int:
     return 4 * d + 28 + (24 << 20) // n
 
 
+def _valid(d: int, k: int, room: int, seeding: bool) -> set[type[Search]]:
+    """The searches that can do a job on dense rows within `room`."""
+    kinds: set[type[Search]] = {Search}
+    if d <= CODED_COLUMNS:
+        kinds |= {Bounds, FineBounds}
+    if d <= CODED_COLUMNS and k <= TAGGED_CENTERS:
+        kinds.add(Scan)
+        leaves = 4 * d + 16  # a tile's share, a row's place in the order, and its label
+        if not seeding and d <= BOX_COLUMNS and room >= leaves + 8:
+            kinds.add(Boxes)
+        if not seeding and room >= leaves + (k + 16) / dispatch.lanes():
+            kinds.add(Gaps)
+    return kinds
+
+
+def _fastest_first(n: int, d: int, k: int, passes: int, seeding: bool) -> list[type[Search]]:
+    """Thresholds come from timing each search on clustered and uniform rows over a grid of d and
+    K, for one pass and for twenty."""
+    fast_bytes = dispatch.level().endswith(("vnni", "dot"))
+    if seeding:  # each pass is bound by memory, so the smallest copy wins
+        return [Scan] if d <= 24 else [FineBounds] if d <= 48 or passes < 24 else [Bounds]
+    if passes <= 2:
+        if d <= 3 and k >= 200 << d // 2 and n >= 8192:
+            return [Boxes, Scan]
+        if d <= 24 or (d <= 96 and k * d < 20000) or k < 10:
+            return [Scan, FineBounds]
+        return [Bounds] if k >= 100 else [FineBounds]
+    if d <= 3 + (n >= 1 << 19) and k >= 32 and n >= 2048:
+        return [Boxes, Gaps, Scan]
+    if k * d < 200 or n < 1024:
+        return [Scan] if d <= 48 else [FineBounds]
+    if d <= 24 or (d <= 64 and k <= 24):
+        return [Gaps, FineBounds if k * d >= 1000 else Scan]
+    # 8 bits leave most rows in doubt where a few centres lie close together, as on uniform data.
+    return [Bounds] if fast_bytes and k >= 250 and d > 48 else [FineBounds]
+
+
 def search(rows: Rows, k: int, passes: int, room: int, seeding: bool = False) -> type[Search]:
     """The search for up to `passes` passes with k centres, or with k trials of k-means++."""
-    n, d = rows.n, rows.d
-    valid = {
-        "exact": True,
-        "scan": d <= CODED_COLUMNS and k <= TAGGED_CENTERS,
-        "boxes": d <= BOX_COLUMNS and k <= TAGGED_CENTERS and room >= 4 * d + 24 and not seeding,
-        "gaps": d <= CODED_COLUMNS and not seeding and room >= 4 * d + 16 + k / 8,
-        "bounds": d <= CODED_COLUMNS,
-        "fine": d <= CODED_COLUMNS,
-    }
+    n = rows.n
     if forced == "exact" or (not forced and (n <= 8 or n * k * passes <= 256)):
         return Search
     if rows.sparse:
         return Columns
-    if forced and valid[forced]:
-        return SEARCHES[forced]
-    if valid["boxes"] and d <= 4 and n >= 2048 and k * min(passes, 20) >= 300:
-        return Boxes
-    if valid["scan"] and d <= 48:
+    if not forced and n < 1024 and rows.d <= 24 and k <= n:  # spares small calls the planning
         return Scan
-    return Bounds if valid["bounds"] else Search
+    valid = _valid(rows.d, k, room, seeding)
+    wanted = [SEARCHES[forced]] if forced else []
+    wanted += [*_fastest_first(n, rows.d, k, passes, seeding), FineBounds, Search]
+    return next(kind for kind in wanted if kind in valid)
