@@ -5,7 +5,7 @@ It declines whatever is unusual or wrong, so the general path alone converts inp
 import numpy as np
 
 from cpython.buffer cimport PyBUF_STRIDES, PyBuffer_IsContiguous, PyBuffer_Release, PyObject_GetBuffer
-from libc.math cimport INFINITY
+from libc.math cimport INFINITY, sqrt
 from libc.stdint cimport int64_t
 
 from kmeans_c._engine.rows cimport BATCH
@@ -14,6 +14,7 @@ from kmeans_c._engine.simd.table cimport Kernels, Matrix, item_bytes, row_of, si
 
 cdef enum:
     MOST_ROWS = 8          # from here a screen can repay packing the centres
+    SCREEN_COLUMNS = 32    # from here float32 is faster; on sift it halves the time
     MOST_TERMS = 1 << 21   # a fraction of a millisecond, so the GIL is kept
 
 cdef double IN_RANGE = 4e149  # a value and a distance below this put the centre below 1e150
@@ -56,6 +57,31 @@ cdef size nearest(const Matrix* x, size row, const Matrix* centers) noexcept:
     return winner
 
 
+cdef size screened(const Matrix* x, size row, const Matrix* centers) noexcept:
+    """`nearest` for float32. A centre is passed over if its rough square is finite, and exceeds
+    the best exact one by twice its error bound, and by more than underflow can explain."""
+    cdef const Kernels* kernels = current()
+    cdef float rough[BATCH]
+    cdef double square, best = INFINITY, limit = INFINITY
+    cdef size i, some, winner = 0, at = 0
+    while at < centers.count:
+        some = min(<size>BATCH, centers.count - at)
+        kernels.rough_squares(
+            <const float*>row_of(x, row), <const float*>row_of(centers, at), x.d, some, rough
+        )
+        for i in range(some):
+            if limit < rough[i] < INFINITY:
+                continue
+            kernels.squares_from(row_of(x, row), True, centers, at + i, 1, &square)
+            if not square < INFINITY:
+                return -1
+            if sqrt(square) < best:
+                best, winner = sqrt(square), at + i
+                limit = square * (1 + (x.d + 8) * 1.2e-7) + 1e-30
+        at += some
+    return winner
+
+
 def predict(x, centers):
     """Each row's nearest centre by Euclidean distance, or None."""
     cdef Matrix rows, targets
@@ -71,7 +97,11 @@ def predict(x, centers):
     labels = empty(rows.count, INT64)
     PyObject_GetBuffer(labels, &view, PyBUF_STRIDES)
     for row in range(rows.count):
-        (<int64_t*>view.buf)[row] = label = nearest(&rows, row, &targets)
+        if rows.single and targets.single and rows.d >= SCREEN_COLUMNS:
+            label = screened(&rows, row, &targets)
+        else:
+            label = nearest(&rows, row, &targets)
+        (<int64_t*>view.buf)[row] = label
         if label < 0:
             break
     PyBuffer_Release(&view)

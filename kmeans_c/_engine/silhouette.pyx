@@ -9,19 +9,21 @@ import numpy as np
 from libc.math cimport INFINITY
 from libc.string cimport memset
 
+from kmeans_c._engine.dense cimport DenseRows
 from kmeans_c._engine.rows cimport Centers, Rows
-from kmeans_c._engine.simd.table cimport size
+from kmeans_c._engine.simd.table cimport BLOCK_ROWS, Row, padded, size, value_at
 from kmeans_c._engine.threads cimport Task
 
 cdef enum:
-    PIECE = 128          # the most rows in one
-    PIECE_CELLS = 1 << 15  # so that a piece stays in the cache
-    SPARSE_CELLS = 1 << 21
+    PIECE = 128             # the most rows in one
+    PIECE_CELLS = 1 << 16   # so that the host stays in the cache
+    SPARSE_CELLS = 1 << 21  # a sparse host is made dense, but little of it is read
 
 
 cdef class Meetings:
     cdef Rows rows
     cdef bint roots
+    cdef Centers centers
     cdef const int[::1] order
     cdef const size[::1] starts   # of each piece in `order`, and the end
     cdef const size[::1] cluster  # of each piece, and -1
@@ -44,19 +46,89 @@ cdef class Meetings:
                 self.other[i] = min(self.other[i], self.running[i] / self.sizes[cluster])
             self.running[i] = 0
 
+    cdef welcome(self, host):
+        """Take the host's rows, as a dense array."""
+        self.centers = Centers(host)
+        with nogil:
+            self.rows.aim(&self.centers.matrix)
+
+    cdef int measure(
+        self, int thread, const int* which, size some, size count, double* out
+    ) except -1 nogil:
+        """The squares from up to BLOCK_ROWS rows to the host's, each row's padded to 16."""
+        cdef size r
+        for r in range(some):
+            self.rows.measure_row(thread, which[r], 0, count, out + r * padded(count, 16))
+        return 0
+
     cdef int meet(self, size start, size stop, int thread) except -1 nogil:
-        cdef double distances[PIECE]
+        cdef double block[BLOCK_ROWS * PIECE]
         cdef double sums[PIECE]
-        cdef size piece, i, first, count = self.starts[self.host + 1] - self.starts[self.host]
+        cdef double* distances
+        cdef size piece, i, first, length
+        cdef size count = self.starts[self.host + 1] - self.starts[self.host]
         for piece in range(self.host + start, self.host + stop):
-            first = self.starts[piece]
+            first, length = self.starts[piece], self.starts[piece + 1] - self.starts[piece]
             memset(&self.owed[piece, 0], 0, count * sizeof(double))
-            for i in range(self.starts[piece + 1] - first):
-                self.rows.measure_row(thread, self.order[first + i], 0, count, distances)
+            for i in range(length):
+                if i % BLOCK_ROWS == 0:
+                    self.measure(
+                        thread, &self.order[first + i], min(length - i, <size>BLOCK_ROWS), count,
+                        block,
+                    )
+                distances = block + i % BLOCK_ROWS * padded(count, 16)
                 if self.roots:
                     self.rows.kernels.roots(distances, count)
                 sums[i] = add_to(&self.owed[piece, 0], distances, count)
             self.credit(piece, self.host, sums)
+        return 0
+
+
+cdef class DenseMeetings(Meetings):
+    """Squares from dot products, with the host's rows in the SIMD lanes.
+
+    The origin is the host's first row, so few of them cancel. Those get the exact distance.
+    """
+
+    cdef double[::1] origin
+    cdef double[:, :, ::1] columns
+    cdef double[:, ::1] visitors  # per thread, BLOCK_ROWS rows
+
+    cdef welcome(self, host):
+        cdef size d = self.rows.d, count = len(host)
+        Meetings.welcome(self, host)
+        panels = np.zeros((padded(count, 16), d + 1))
+        cdef double[:, ::1] points = panels
+        self.origin = host[0].astype(np.float64)
+        self.recenter(0, &self.order[self.starts[self.host]], count, &points[0, 0])
+        self.columns = panels.reshape(-1, 16, d + 1).transpose(0, 2, 1).copy()
+        if self.host == 0:
+            self.visitors = np.zeros((self.rows.team.threads, BLOCK_ROWS * (d + 1) + 16))
+
+    cdef void recenter(self, int thread, const int* which, size count, double* out) noexcept nogil:
+        """Write each row less the origin, and then its squared length."""
+        cdef size r, j, d = self.rows.d
+        cdef const double* origin = &self.origin[0]
+        cdef bint single = self.rows.single
+        cdef Row row
+        for r in range(count):
+            (<DenseRows>self.rows).fetch(thread, which + r, 1, &row)
+            for j in range(d):
+                out[j] = value_at(row, j, single) - origin[j]
+            self.rows.kernels.squares_from(row, single, &self.centers.matrix, 0, 1, out + d)
+            out += d + 1
+
+    cdef int measure(
+        self, int thread, const int* which, size some, size count, double* out
+    ) except -1 nogil:
+        cdef double* visitors = &self.visitors[thread, 0]
+        cdef size r, i, pitch = padded(count, 16)
+        self.recenter(thread, which, some, visitors)
+        if self.rows.kernels.block_squares(visitors, &self.columns[0, 0, 0], self.rows.d, pitch, out):
+            for r in range(some):
+                for i in range(count):
+                    if out[r * pitch + i] < 0:
+                        self.rows.measure_row(thread, which[r], i, 1, out + r * pitch + i)
         return 0
 
 
@@ -78,15 +150,15 @@ cdef inline double add_to(double* totals, const double* values, size count) noex
 def mean_distances(Rows rows, order, sizes, bint roots):
     """For the rows in `order`, which lists clusters of these sizes in turn: the mean distance to
     the rest of their own cluster, and the least to another. Without `roots`, of the squares."""
-    cdef Meetings job = Meetings()
-    cdef Centers host
-    cdef size piece, chunk
-    cdef size step = min(max((SPARSE_CELLS if rows.sparse else PIECE_CELLS) // rows.d, 8), PIECE)
+    cdef Meetings job = Meetings() if rows.sparse else DenseMeetings()
+    cdef size piece, chunk, cells = SPARSE_CELLS if rows.sparse else PIECE_CELLS
+    cdef size step = min(padded(cells // rows.d + 1, 16), PIECE)
     counts = -(-sizes // step)
     cluster = np.repeat(np.arange(len(sizes)), counts)
     within = np.arange(len(cluster)) - (counts.cumsum() - counts)[cluster]
     starts = np.append((sizes.cumsum() - sizes)[cluster] + step * within, len(order))
     cdef size pieces = len(cluster), longest = min(step, sizes.max())
+    cdef double cycles = rows.cycles / 2 * (len(order) / <double>pieces) ** 2  # of one meeting
 
     job.rows, job.roots, job.order, job.sizes = rows, roots, order.astype(np.intc), sizes
     job.starts, job.cluster = starts, np.append(cluster, -1)
@@ -94,12 +166,9 @@ def mean_distances(Rows rows, order, sizes, bint roots):
     job.own = own = np.empty(len(order))
     job.other = other = np.full(len(order), INFINITY)
     for job.host in range(pieces):
-        host = Centers(rows.take(order[starts[job.host]:starts[job.host + 1]].tolist()))
+        job.welcome(rows.take(order[starts[job.host]:starts[job.host + 1]].tolist()))
         with nogil:
-            rows.aim(&host.matrix)
-            chunk = rows.team.chunk(
-                pieces - job.host, rows.cycles * host.matrix.count * job.order.shape[0] / pieces, 1
-            )
+            chunk = rows.team.chunk(pieces - job.host, cycles, 1)
             rows.team.run(<Task>Meetings.meet, <void*>job, pieces - job.host, chunk)
             for piece in range(job.host + 1, pieces):
                 job.credit(job.host, piece, &job.owed[piece, 0])

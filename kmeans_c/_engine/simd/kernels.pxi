@@ -9,6 +9,7 @@ from kmeans_c._engine.simd.vector cimport *
 
 include "common.pxi"
 include "exact.pxi"
+include "pairs.pxi"
 include "survey.pxi"
 include "limbs.pxi"
 include "tiles.pxi"
@@ -23,6 +24,7 @@ include "trials.pxi"
 cdef Kernels table = Kernels(
     lanes=LANES,
     squares=squares, squares_from=squares_from, roots=roots,
+    block_squares=block_squares, rough_squares=rough_squares,
     survey=survey, largest=largest, differing=differing,
     move=move, divide=divide,
     pack_lanes=pack_lanes, pack_center=pack_center,

@@ -12,6 +12,7 @@ cdef enum:
     BOX_COLUMNS = 8  # the most that boxes can have
     MOST_BITS = 10   # in the number of a grid's cell
     CELLS = 1024
+    BLOCK_ROWS = 4   # in one `block_squares`
     PRESCALE = 400   # sums work on values times 2^400, where no piece of a product underflows
 
 cdef struct Matrix:
@@ -134,6 +135,8 @@ cdef struct Kernels:
     void (*squares)(const Row*, bint, const Matrix*, const int*, size, double*) noexcept nogil
     void (*squares_from)(Row, bint, const Matrix*, size, size, double*) noexcept nogil
     void (*roots)(double*, size) noexcept nogil
+    bint (*block_squares)(const double*, const double*, size, size, double*) noexcept nogil
+    void (*rough_squares)(const float*, const float*, size, size, float*) noexcept nogil
 
     void (*survey)(const Row*, bint, size, size, Extent*) noexcept nogil
     double (*largest)(const Matrix*) noexcept nogil
