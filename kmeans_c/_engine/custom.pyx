@@ -16,7 +16,7 @@ cdef class CustomRows(DenseRows):
 
     def __init__(self, x, Team team, weights, dist):
         super().__init__(x, team, weights)
-        self.dist, self.cycles = dist, 1e4
+        self.dist, self.cycles, self.skims = dist, 1e4, False
 
     cdef int measure(
         self, int thread, const int* rows, const int* ids, size count, double* out

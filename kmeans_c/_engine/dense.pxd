@@ -11,6 +11,9 @@ cdef class DenseRows(Rows):
     cdef Scratch converted
     cdef const double[::1] factors
     cdef bint scaled
+    cdef bint skims     # float32 estimates are worth making
+    cdef const int[::1] index_view
+    cdef const int* index  # of each row in the array, if this is a subset
 
     cdef void fetch(self, int thread, const int* rows, size count, Row* out) noexcept nogil
     cdef void convert(self, const int* rows, size count, void* out) noexcept nogil

@@ -3,13 +3,23 @@
 Kernels want contiguous float32 or float64 rows. Any others are converted a batch at a time.
 """
 from cpython.buffer cimport PyBUF_STRIDES, PyBuffer_Release, PyObject_GetBuffer
+from libc.math cimport INFINITY
 from libc.stdint cimport int8_t, int16_t, int32_t, int64_t, uint8_t, uint16_t, uint32_t, uint64_t
 from libc.string cimport memcpy
 
 from kmeans_c._engine.memory cimport mine
 from kmeans_c._engine.rows cimport BATCH, Rows, count_from
 from kmeans_c._engine.simd.cpu cimport cpu_prefetch
-from kmeans_c._engine.simd.table cimport MOST_LANES, Extent, Grid, Row, item_bytes, size, value_at
+from kmeans_c._engine.simd.table cimport (
+    MOST_LANES,
+    Extent,
+    Grid,
+    Row,
+    item_bytes,
+    row_of,
+    size,
+    value_at,
+)
 from kmeans_c._engine.threads cimport Team
 
 cdef struct half:
@@ -80,11 +90,22 @@ cdef class DenseRows(Rows):
             and (d == 1 or self.view.strides[1] == item)
             and (<size_t>self.view.buf | <size_t>self.view.strides[0]) % item == 0
         )
+        self.skims = self.single and 32 <= d <= 1 << 20
         if self.scaled:
             self.factors = factors
         if not self.in_place:
             self.batch = 1 if d > 1 << 17 else min(max((1 << 14) // d, MOST_LANES), BATCH)
             self.converted = self.arena.scratch(team.threads, self.batch * d, item_bytes(self.single))
+
+    def subset(self, which):
+        """Some of these rows, in place. `which` is an array of C ints."""
+        cdef DenseRows part = DenseRows(
+            <object>self.view.obj, self.team, None if self.weights is None else self.weights[which],
+            self.factors if self.scaled else None,
+        )
+        part.index_view = which
+        part.n, part.index = len(which), &part.index_view[0]
+        return part
 
     def __dealloc__(self):
         PyBuffer_Release(&self.view)
@@ -129,6 +150,11 @@ cdef class DenseRows(Rows):
         cdef size i, distinct = 0, down = self.view.strides[0]
         cdef const char* base = <const char*>self.view.buf
         cdef int once[BATCH]
+        cdef int mapped[BATCH]
+        if self.index != NULL:
+            for i in range(count):
+                mapped[i] = self.index[rows[i]]
+            rows = mapped
         if self.in_place:
             for i in range(count):
                 out[i] = base + rows[i] * down
@@ -158,6 +184,29 @@ cdef class DenseRows(Rows):
         cdef Row fetched
         self.fetch(thread, &row, 1, &fetched)
         self.kernels.squares_from(fetched, self.single, &self.target, start, count, out)
+        return 0
+
+    cdef int skim_row(self, int thread, int row, size start, size count, double* out) except -1 nogil:
+        """A centre is passed over if its float32 square is finite, and exceeds the least by twice
+        their error bound, and by more than underflow can explain."""
+        cdef float rough[BATCH]
+        cdef float least = INFINITY
+        cdef Row fetched
+        cdef size i
+        if not (self.skims and self.target.single):
+            return self.measure_row(thread, row, start, count, out)
+        self.fetch(thread, &row, 1, &fetched)
+        self.kernels.rough_squares(
+            <const float*>fetched, <const float*>row_of(&self.target, start), self.d, count, rough
+        )
+        for i in range(count):
+            if rough[i] < least:
+                least = rough[i]
+        cdef double limit = least * (1 + (self.d + 8) * 1.5e-7) + 1e-30
+        for i in range(count):
+            out[i] = rough[i]
+            if not limit < out[i] < INFINITY:
+                self.kernels.squares_from(fetched, True, &self.target, start + i, 1, out + i)
         return 0
 
     cdef void move(

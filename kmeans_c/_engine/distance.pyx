@@ -10,6 +10,9 @@ from kmeans_c._engine.simd.table cimport size
 from kmeans_c._engine.threads cimport Task
 from kmeans_c._engine.total cimport Total, add_weighted, as_integer, merge
 
+cdef enum:
+    CACHED_VALUES = 1 << 14
+
 
 cdef class Table:
     cdef Rows rows
@@ -17,11 +20,16 @@ cdef class Table:
     cdef bint roots
 
     cdef int fill(self, size start, size stop, int thread) except -1 nogil:
-        cdef size row, k = self.out.shape[1]
-        for row in range(start, stop):
-            self.rows.measure_row(thread, <int>row, 0, k, &self.out[row, 0])
-            if self.roots:
-                self.rows.kernels.roots(&self.out[row, 0], k)
+        """A few centres at a time, which stay in the cache from row to row."""
+        cdef size row, first = 0, k = self.out.shape[1]
+        cdef size some = k if self.rows.sparse else max(CACHED_VALUES // self.rows.d, 16)
+        while first < k:
+            some = min(some, k - first)
+            for row in range(start, stop):
+                self.rows.measure_row(thread, <int>row, first, some, &self.out[row, first])
+                if self.roots:
+                    self.rows.kernels.roots(&self.out[row, first], some)
+            first += some
         return 0
 
 
@@ -31,12 +39,11 @@ def distances(Rows rows, Centers centers, double[:, :] out, bint roots=True):
     cdef size k = centers.matrix.count
     if (out.shape[0], out.shape[1]) != (rows.n, k) or (k > 1 and out.strides[1] != 8):
         raise ValueError("out does not fit these rows and centres")
+    cdef size chunk = rows.team.chunk(rows.n, k * rows.cycles, 8 if k * rows.cycles < 4e6 else 1)
     job.rows, job.out, job.roots = rows, out, roots
     with nogil:
         rows.aim(&centers.matrix)
-        rows.team.run(
-            <Task>Table.fill, <void*>job, rows.n, rows.team.chunk(rows.n, k * rows.cycles, 1)
-        )
+        rows.team.run(<Task>Table.fill, <void*>job, rows.n, chunk)
 
 
 cdef class Residuals:

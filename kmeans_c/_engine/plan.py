@@ -11,8 +11,16 @@ from kmeans_c._engine.search.bounds import Bounds, FineBounds
 from kmeans_c._engine.search.boxes import Boxes
 from kmeans_c._engine.search.columns import Columns
 from kmeans_c._engine.search.gaps import Gaps
+from kmeans_c._engine.search.islands import Islands, anchors
 from kmeans_c._engine.search.scan import Scan
 from kmeans_c._engine.simd import dispatch
+
+
+class Split(Islands):
+    def search_for(self, rows: Rows, k: int, passes: int, room: int) -> Search:
+        kind = _one_frame(rows, k, passes, room, seeding=False)
+        return kind(rows, room if passes > 1 else 0)
+
 
 SEARCHES: dict[str, type[Search]] = {
     "exact": Search,
@@ -21,6 +29,7 @@ SEARCHES: dict[str, type[Search]] = {
     "gaps": Gaps,
     "bounds": Bounds,
     "fine": FineBounds,
+    "islands": Split,
 }
 forced: str | None = None  # tests name a search here; it is used wherever it is valid
 
@@ -91,16 +100,26 @@ def _fastest_first(n: int, d: int, k: int, passes: int, seeding: bool) -> list[t
     return [Bounds] if fast_bytes and k >= 250 and d > 48 else [FineBounds]
 
 
+def _one_frame(rows: Rows, k: int, passes: int, room: int, seeding: bool) -> type[Search]:
+    valid = _valid(rows.d, k, room, seeding)
+    wanted = [SEARCHES[forced]] if forced else []
+    wanted += [*_fastest_first(rows.n, rows.d, k, passes, seeding), FineBounds, Search]
+    return next(kind for kind in wanted if kind in valid)
+
+
 def search(rows: Rows, k: int, passes: int, room: int, seeding: bool = False) -> type[Search]:
     """The search for up to `passes` passes with k centres, or with k trials of k-means++."""
-    n = rows.n
+    n, d = rows.n, rows.d
     if forced == "exact" or (not forced and (n <= 8 or n * k * passes <= 256)):
         return Search
     if rows.sparse:
         return Columns
-    if not forced and n < 1024 and rows.d <= 24 and k <= n:  # spares small calls the planning
+    if not forced and n < 1024 and d <= 24 and k <= TAGGED_CENTERS:  # spares small calls the rest
         return Scan
-    valid = _valid(rows.d, k, room, seeding)
-    wanted = [SEARCHES[forced]] if forced else []
-    wanted += [*_fastest_first(n, rows.d, k, passes, seeding), FineBounds, Search]
-    return next(kind for kind in wanted if kind in valid)
+    # Looking for islands costs 512 exact distances, and they pay only if each has several centres.
+    worth_a_look = forced == "islands" or (not forced and n * k * passes >= 1 << 19 and n >= 2048)
+    if worth_a_look and room >= 24 and d <= CODED_COLUMNS:
+        islands = len(anchors(rows))
+        if forced or 1 < islands < (passes if seeding else k) / 2:
+            return Scan if seeding else Split
+    return _one_frame(rows, k, passes, room, seeding)

@@ -71,6 +71,10 @@ cdef class Rows:
         """out[i] is the exact squared distance from the row to centre start + i."""
         raise NotImplementedError
 
+    cdef int skim_row(self, int thread, int row, size start, size count, double* out) except -1 nogil:
+        """As `measure_row`, but a centre that is surely not the nearest may get an estimate."""
+        return self.measure_row(thread, row, start, count, out)
+
     cdef void move(
         self, int thread, const Grid* grid, const int* rows, size count, const double* weights,
         int64_t** gains, int64_t** loses,

@@ -10,6 +10,7 @@ cdef class Scale:
     cdef Grid grid
     cdef Arena arena
     cdef int* tops
+    cdef size rows
     cdef tuple arguments
     cdef readonly double spread, largest
 

@@ -58,6 +58,7 @@ cdef class Scale:
         cdef size j, d = ends.shape[1]
         cdef int span = 1
         cdef double magnitude
+        self.rows = n
         self.arguments = (extent, n, single, weight_range, shared)
         for j in range(d):
             magnitude = max(fabs(ends[1, j]), fabs(ends[0, j])) + 0 * ends[1, j]
@@ -119,7 +120,10 @@ cdef class Sums:
         self.scale, self.k, self.team, self.unit = scale, k, team, unit
         self.kernels, self.arena = current(), Arena()
         self.stride = HEADER + scale.grid.depth * scale.grid.width
-        self.copies = min(team.threads, 1 + COPY_BYTES // (8 * k * self.stride))
+        # With few rows a cluster, clearing and merging more copies costs more than locking one.
+        self.copies = min(
+            team.threads, 1 + COPY_BYTES // (8 * k * self.stride), 1 + scale.rows // (16 * k)
+        )
         self.limbs = <int64_t*>self.arena.zeros(self.copies * k * self.stride, sizeof(int64_t))
         self.means = self.arena.scratch(team.threads, 2 * scale.grid.width, sizeof(double))
         self.shifts = <double*>self.arena.take(k, sizeof(double) + 1)

@@ -77,20 +77,20 @@ cdef class Search:
         while at < count:
             some = min(<size>BATCH, count - at)
             if ids == NULL:
-                self.rows.measure_row(thread, row, at, some, squares)
+                self.rows.skim_row(thread, row, at, some, squares)
             else:
                 for i in range(some):
                     same[i] = row
                 self.rows.measure(thread, same, ids + at, some, squares)
             for i in range(some):
+                if not squares[i] < 1e299:
+                    shared_swap(&self.doubted, 1)
                 # Roots decide, and squares a few ulps apart can share one.
                 if squares[i] < best and (
                     squares[i] < best * (1 - 1e-15) or sqrt(fabs(squares[i])) != sqrt(fabs(best))
                 ):
                     best, winner = squares[i], at + i
             at += some
-        if not best < 1e299:
-            shared_swap(&self.doubted, 1)
         return <int>winner if ids == NULL else ids[winner]
 
     cdef void commit(self, int thread, size start, const int* found, size count) noexcept nogil:

@@ -122,9 +122,10 @@ cdef class Boxes(Leaves):
             for level in range(self.top + 1):
                 (<Opened*>mine(self.paths, thread))[level].box = -1
         self.published = False
+        # Among very many centres, ties can keep most as candidates; Ctrl-C needs short chunks then.
+        cdef double cycles = 8 * FAN * self.tile_rows * (1 + self.k * self.k / 65536.0)
         return self.team.run(
-            <Task>Boxes.visit, <void*>self, self.counts[1],
-            self.team.chunk(self.counts[1], 8 * FAN * self.tile_rows, 1),
+            <Task>Boxes.visit, <void*>self, self.counts[1], self.team.chunk(self.counts[1], cycles, 1)
         )
 
     cdef void open(self, Opened* path, size level, size box) noexcept nogil:

@@ -44,7 +44,8 @@ cdef double long_square(const real* a, const other_real* b, size d, size ahead) 
     """Any number of terms. Meanwhile fetches what lies `ahead` bytes past a."""
     cdef size half = d // 16 * 8
     if d <= 128:
-        prefetch(<const char*>a + ahead, d * sizeof(real))
+        if ahead:
+            prefetch(<const char*>a + ahead, d * sizeof(real))
         return short_square(a, b, d)
     return long_square(a, b, half, ahead) + long_square(a + half, b + half, d - half, ahead)
 

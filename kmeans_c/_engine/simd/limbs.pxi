@@ -139,6 +139,8 @@ cdef inline bint read_limbs(const Grid* grid, const int64_t* limbs, Wide* x) noe
 cdef inline vd quotient(Wide* x, const Wide* by, bint weighted) noexcept nogil:
     """x / by, correctly rounded, or NaN where double-double cannot tell."""
     cdef vd zero = d_set(0), first = d_div(x.high, by.high), second, doubt, below, above
+    if not (weighted or d_differ(d_add(d_abs(x.low), x.error), zero)):  # as float32 sums mostly are
+        return first
     wide_take_product(x, first, by.high)
     if weighted:
         wide_take_product(x, first, by.low)

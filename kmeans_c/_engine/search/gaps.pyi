@@ -1,0 +1,3 @@
+from kmeans_c._engine.search.leaves import Leaves
+
+class Gaps(Leaves): ...

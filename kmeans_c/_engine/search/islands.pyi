@@ -1,0 +1,6 @@
+from kmeans_c._engine.rows import Rows
+from kmeans_c._engine.search.base import Search
+
+def anchors(rows: Rows) -> list[int]: ...
+
+class Islands(Search): ...
