@@ -1,13 +1,32 @@
-"""The centre update of mini-batches: each centre steps towards the exact mean of its new rows.
+"""Mini-batches: rows picked where they lie, and centres that step towards their exact means.
 
 A step is a difference, a product and a sum in float64, so it has the same bits everywhere.
 """
 from libc.stdint cimport int64_t
 from libc.string cimport memset
 
-from kmeans_c._engine.rows cimport Centers, Rows
-from kmeans_c._engine.simd.table cimport row_of, size, value_at
+from kmeans_c._engine.dense cimport DenseRows
+from kmeans_c._engine.rows cimport BATCH, Centers, Rows
+from kmeans_c._engine.simd.table cimport Row, row_of, size, value_at
 from kmeans_c._engine.sums cimport Sums
+from kmeans_c._engine.threads cimport Team
+
+
+cdef class PickedRows(DenseRows):
+    """The rows x[which], without the copy, which takes as long as the search when K is small."""
+
+    cdef const int64_t[::1] which
+
+    def __init__(self, x, Team team, const int64_t[::1] which):
+        DenseRows.__init__(self, x, team)
+        self.which, self.n = which, which.shape[0]
+
+    cdef void fetch(self, int thread, const int* rows, size count, Row* out) noexcept nogil:
+        cdef int picked[BATCH]
+        cdef size i
+        for i in range(count):
+            picked[i] = <int>self.which[rows[i]]
+        DenseRows.fetch(self, thread, picked, count, out)
 
 
 cdef class BatchSums(Sums):

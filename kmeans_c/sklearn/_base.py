@@ -134,4 +134,4 @@ class BaseKMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin
         return tags
 
 
-_OPTIONAL = {"feature_names_in_", "labels_"}  # attributes that not every fit sets
+_OPTIONAL = {"feature_names_in_", "labels_", "inertia_"}  # attributes that not every fit sets

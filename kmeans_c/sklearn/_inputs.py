@@ -58,7 +58,9 @@ def table(X: Any, name: str = "X") -> Table:
         return _checks.table(X, name)
     if np.ma.isMaskedArray(X):  # check_array would drop the mask
         X = _checks.real_array(X, name)
-    values = check_array(X, accept_sparse=True, ensure_all_finite=False, input_name=name)
+    values = check_array(
+        X, accept_sparse=True, ensure_all_finite=False, allow_nd=True, input_name=name
+    )
     return _checks.table(values, name)
 
 
@@ -76,8 +78,10 @@ def for_fitted(model: BaseEstimator, X: Any, d: int) -> Table:
     """The table, which must have the `d` columns that the model was fitted on."""
     if _is_plain(X) and X.shape[1] == d and not hasattr(model, "feature_names_in_"):
         return _checks.table(X, "X")
-    x = for_fit(X)
+    x = table(X)
     validate_data(model, X, reset=False, skip_check_array=True)
+    if hasattr(model, "feature_names_in_"):
+        x.names = model.feature_names_in_.tolist()
     _checks.same_columns(x, d, None)
     return x
 

@@ -4,18 +4,16 @@ from __future__ import annotations
 
 import numbers
 import warnings
-from dataclasses import replace
 from itertools import islice
 from typing import Any, Self
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 from sklearn.utils import check_random_state
 
 from kmeans_c import _apply, _checks, _fit
 from kmeans_c._checks import Floats
 from kmeans_c._engine import plan, seeding
-from kmeans_c._engine.batches import BatchSums
 from kmeans_c._engine.rows import Centers
 from kmeans_c._engine.threads import Team
 from kmeans_c._metrics import Euclidean, Weights
@@ -107,6 +105,7 @@ class MiniBatchKMeans(BaseKMeans):
 
     n_steps_: int
     _learner: _batches.Learner
+    _seen: NDArray[np.float64]
 
     def __init__(
         self,
@@ -181,10 +180,6 @@ class MiniBatchKMeans(BaseKMeans):
 
         return min(map(attempt, range(1, count + 1)), key=lambda pair: pair[0])[1]
 
-    def _new_learner(self, centers: Floats, batch: int) -> _batches.Learner:
-        seen = np.zeros(len(centers))
-        return _batches.Learner(centers, seen, batch, self.reassignment_ratio, bool(self.verbose))
-
     def fit(self, X: ArrayLike, y: Any = None, sample_weight: ArrayLike | None = None) -> Self:
         """Cluster the rows of `X`, an array-like or a sparse matrix. `y` is ignored.
 
@@ -202,12 +197,14 @@ class MiniBatchKMeans(BaseKMeans):
             Team(plan.threads(settings.n_threads, cycles)) as team,
             _starts.generator(settings) as rng,
         ):
-            scale = _fit.Problem(x, None, Euclidean(), team).scale
+            problem = _fit.Problem(x, None, Euclidean(), team)  # weights act through the sampling
             tolerance = settings.tol and settings.tol * _batches.variance(
-                _fit.Problem(x, weights, Euclidean(), team)
+                problem if weights is None else _fit.Problem(x, weights, Euclidean(), team)
             )
             team.close()  # seeding has its own
-            learner = self._new_learner(self._best_start(x, weights, settings, sample, rng), batch)
+            start = self._best_start(x, weights, settings, sample, rng)
+            means = _batches.means_for(problem, start, batch)
+            learner = _batches.Learner(batch, self.reassignment_ratio, bool(self.verbose))
             watch = _batches.Watch(
                 settings.epochs * n // batch,
                 min(2 * batch / (n + 1), 1),
@@ -215,20 +212,21 @@ class MiniBatchKMeans(BaseKMeans):
                 self.max_no_improvement,
                 bool(self.verbose),
             )
-            sums = BatchSums(scale, k, team)
             for which in islice(_batches.samples(n, weights, batch, rng), watch.steps):
-                inertia, shift = learner.step(x.select(which).rows(team), sums, rng)
+                inertia, shift = learner.step(means, which, rng)
                 if watch.stops(inertia / batch, shift):
                     break
+        centers = means.centers()
         if self.compute_labels:
-            found = _labelled(x, weights, learner.centers)
+            found = _labelled(x, weights, centers)
         else:
             found = {"inertia_": watch.average * float(n if weights is None else weights.sum())}
         self._learn(
             x,
-            cluster_centers_=learner.centers,
+            cluster_centers_=centers,
             n_steps_=watch.step,
             n_iter_=-(-watch.step * batch // n),
+            _seen=means.seen,
             _learner=learner,
             _rng=None,
             **found,
@@ -245,38 +243,39 @@ class MiniBatchKMeans(BaseKMeans):
         if getattr(X, "shape", (1,))[:1] == (0,) or (isinstance(X, list) and not X):
             return self
         self._check_options()
-        fitted = hasattr(self, "_learner")
-        x, centers = self._against_centers(X) if fitted else (_inputs.for_fit(X), None)
-        weights = _checks.weights(sample_weight, x.shape[0])
         with _inputs.Parameters():
-            rng = getattr(self, "_rng", None) or check_random_state(
-                _inputs.random_state(self.random_state)
-            )
-        if centers is None:
+            seed = _inputs.random_state(self.random_state)
+        rng = getattr(self, "_rng", None) or check_random_state(seed)
+        if hasattr(self, "_learner"):
+            x, known = self._against_centers(X)
+            weights = _checks.weights(sample_weight, x.shape[0])
+            centers, seen = known.array.copy(), self._seen.copy()
+            batch, unchecked = self._learner.batch_size, self._learner.unchecked
+        else:
+            x = _inputs.for_fit(X)
             settings = self._settings(x, restarts=3)
+            weights = _checks.weights(sample_weight, x.shape[0])
             batch, sample = self._sizes(x.shape[0], settings.k)
             _checks.in_range(x)  # a bad cell is named by its row in X, not in the sample
-            learner = self._new_learner(_start(x, weights, settings, sample, rng), batch)
-        else:
-            learner = replace(
-                self._learner,
-                centers=centers.array.copy(),
-                seen=self._learner.seen.copy(),
-                ratio=self.reassignment_ratio,
-                verbose=bool(self.verbose),
-            )
-            x.names = getattr(self, "feature_names_in_", None)
-        k = len(learner.seen)
-        cycles = 2 * plan.pass_cycles(x.shape[0], x.width, k)
+            centers = _start(x, weights, settings, sample, rng)
+            seen, unchecked = np.zeros(settings.k), 0
+        learner = _batches.Learner(batch, self.reassignment_ratio, bool(self.verbose), unchecked)
+        cycles = 2 * plan.pass_cycles(x.shape[0], x.width, len(seen))
         with Team(plan.threads(_inputs.threads(), cycles)) as team:
             problem = _fit.Problem(x, weights, Euclidean(), team)
-            learner.step(problem.rows, BatchSums(problem.scale, k, team), rng)
+            if problem.scale.largest > float(np.finfo(centers.dtype).max):
+                raise ValueError(
+                    f"X has {problem.scale.largest:g}, beyond the range of the float32 centres"
+                )
+            means = _batches.Means(problem, centers, seen)
+            learner.step(means, None, rng)
         self._learn(
             x,
-            cluster_centers_=learner.centers,
+            cluster_centers_=centers,
             n_steps_=getattr(self, "n_steps_", 0) + 1,
+            _seen=means.seen,
             _learner=learner,
             _rng=rng,
-            **(_labelled(x, weights, learner.centers) if self.compute_labels else {}),
+            **(_labelled(x, weights, centers) if self.compute_labels else {}),
         )
         return self

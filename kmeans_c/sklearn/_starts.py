@@ -18,7 +18,7 @@ from kmeans_c.sklearn import _inputs
 
 
 def generator(settings: _fit.Settings) -> seeding.Seeded:
-    """The engine lends a generator out for one call, but a callable `init` may keep what it gets."""
+    """The engine only lends its generators, and a callable `init` may keep what it gets."""
     state = settings.random_state
     return seeding.Seeded(check_random_state(state) if callable(settings.init) else state)
 
