@@ -107,7 +107,6 @@ def test_a_seed_gives_scikit_learns_labels_and_iterations():
         x, options, weights = varied(seed)
         a, b = (kind(**options).fit(x, **weights) for kind in (KMeans, cluster.KMeans))
         same += np.array_equal(a.labels_, b.labels_) and a.n_iter_ == b.n_iter_
-    print(f"{same} of 100 agree")
     assert same >= 95
 
 
@@ -230,9 +229,11 @@ def test_metadata_routing(Estimator, iris, rng):
     weights = rng.random(len(iris))
     direct = Estimator(3, random_state=0).fit(iris, sample_weight=weights)
     with sklearn.config_context(enable_metadata_routing=True):
-        step = clone(direct).set_fit_request(sample_weight="w").set_score_request(sample_weight="w")
+        step = (
+            clone(direct).set_fit_request(sample_weight="w").set_score_request(sample_weight=True)
+        )
         routed = make_pipeline(step).fit(iris, w=weights)
-        assert routed.score(iris, w=weights) == -direct.inertia_
+        assert routed.score(iris, sample_weight=weights) == -direct.inertia_
 
 
 @both
@@ -253,12 +254,17 @@ def test_threadpool_limits(Estimator, rng, monkeypatch):
 @both
 def test_large_inputs_are_not_copied(Estimator, dtype, order, rng):
     x = rng.integers(256, size=(40_000, 128), dtype="u1").astype(dtype, order=order)
-    model = Estimator(2, init=x[:2], max_iter=1).fit(x)
-    tracemalloc.start()
-    model.predict(x), model.score(x)
-    peak = tracemalloc.get_traced_memory()[1]
-    tracemalloc.stop()
-    assert peak < x.nbytes / 2
+
+    def peak(call):
+        tracemalloc.start()
+        call(x)
+        size = tracemalloc.get_traced_memory()[1]
+        tracemalloc.stop()
+        return size
+
+    model, core = Estimator(2, init=x[:2], max_iter=1), KMeans_class(2, 1, init=x[:2], n_threads=1)
+    assert peak(model.fit) < peak(core.fit) + x.nbytes / 2
+    assert max(peak(model.predict), peak(model.score)) < x.nbytes / 2
 
 
 @pytest.mark.parametrize(

@@ -119,7 +119,8 @@ def test_wide_sparse_batches_get_exact_labels(offset, ties, rng):
         inertia, shift = means.learn(batch)
         assert_array_equal(means.seen - seen, np.bincount(distances.argmin(axis=1), minlength=20))
         assert inertia == pytest.approx(np.square(distances.min(axis=1)).sum(), rel=1e-6)
-        assert shift == pytest.approx(np.square(means.centers() - before).sum(), rel=1e-3)
+        moved = np.square(means.centers() - before).sum()
+        assert moved <= shift <= moved + 1e-10 * (1 + offset**2)
 
 
 def test_repeated_rows_stay_exact():
@@ -135,8 +136,11 @@ def test_starved_centres_restart_on_rows_of_weight():
     assert model.partial_fit(x).cluster_centers_[:, 0].tolist() == [19.5, 1e6, 2e6]
 
 
-def test_a_ratio_above_one_spares_the_heaviest_centre(iris):
-    assert MiniBatchKMeans(3, reassignment_ratio=2, random_state=0).fit(iris).inertia_ < 700
+def test_a_ratio_above_one_spares_the_heaviest_centre():
+    model = MiniBatchKMeans(2, init=[[0], [10]], reassignment_ratio=2)
+    heavy, light = model.partial_fit([[0], [1], [4], [3], [9], [10]]).cluster_centers_[:, 0]
+    assert heavy == 2
+    assert light in (0, 1, 4, 3, 9, 10)
 
 
 def test_empty_and_bad_batches_change_nothing(iris):

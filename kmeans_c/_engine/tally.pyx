@@ -142,9 +142,13 @@ cdef class Tally:
         return inertia if error < 1e-6 * inertia else None
 
     def learn(self, const int64_t[::1] which, const int64_t[::1] labels):
-        """Add the rows to their centres, and return an estimate of the summed squared shift."""
+        """Add the rows to their centres, and return the summed squared shift.
+
+        It comes from sums that cancel, so their rounding is added: no run may stop on noise.
+        """
         cdef double[::1] overlap = np.zeros(self.k)  # S.S', for the sums before and after
         cdef double[::1] squares = self.squares.copy(), seen = self.seen.copy()
+        cdef double[::1] slack = self.slack.copy()
         cdef double before, after, shift = 0
         cdef size i, k
         with nogil:
@@ -161,19 +165,21 @@ cdef class Tally:
                 if after > seen[k]:
                     overlap[k] += squares[k] if seen[k] else 0
                     shift += squares[k] / before / before - 2 * overlap[k] / before / after
-                    shift += self.squares[k] / after / after
+                    shift += (self.squares[k] + 8 * UNIT * self.slack[k]) / after / after
+                    shift += 8 * UNIT * slack[k] / before / before
         return shift
 
     def restart(self, const int64_t[::1] clusters, const int64_t[::1] which, double weight):
-        """Make each of these centres its row, with this weight. Return the squared shift."""
-        cdef double old, shift = 0
+        """Make each of these centres its row, with this weight. Return the shift, as above."""
+        cdef double old, new = max(weight, 1), shift = 0
         cdef size i, k
         for i in range(which.shape[0]):
             k, old = clusters[i], max(self.seen[clusters[i]], 1)
             shift += (self.squares[k] / old - 2 * self.dot(k, which[i])) / old
-            shift += self.length(which[i])
+            shift += self.length(which[i]) + 8 * UNIT * self.slack[k] / old / old
             self.clear(k)
-            self.add(k, which[i], max(weight, 1))
+            self.add(k, which[i], new)
+            shift += 8 * UNIT * self.slack[k] / new / new
         return shift
 
     def centers(self):
