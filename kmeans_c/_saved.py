@@ -54,7 +54,7 @@ class Record:
         """`centers` are the model's as a checked matrix. A generator has no seed to keep."""
         if isinstance(settings["random_state"], np.random.RandomState | np.random.Generator):
             settings = settings | {"random_state": None}
-        fitted = {field: getattr(model, name, None) for field, name in _ATTRIBUTES.items()}
+        fitted: dict[str, Any] = {key: getattr(model, at, None) for key, at in _ATTRIBUTES.items()}
         fitted["centers"] = centers.reshape(np.shape(model.centers_))
         if fitted["labels"] is not None:
             fitted["labels"] = np.asarray(fitted["labels"])

@@ -160,8 +160,7 @@ class KMeans_class:
         table, weights, home = _opening.for_fit(x, sample_weight, self.max_memory)
         settings = _settings.of(self, table.shape, table.single, table.flat)
         if self.progress:
-            picks = settings.k * settings.n_init if home is _fit else None
-            with _progress.bar(self.progress, picks) as settings.step:
+            with _progress.bar(self.progress, settings, home is _fit) as settings.step:
                 result = home.fit(table, weights, self._metric(), settings)
         else:
             result = home.fit(table, weights, self._metric(), settings)
@@ -213,7 +212,7 @@ class KMeans_class:
         if _opening.is_dask(x):
             from kmeans_c import _dask
 
-            return _dask.apply(self, "predict", x)  # type: ignore[no-any-return]
+            return _dask.apply(self, "predict", x)  # type: ignore[return-value]
         return _apply.predict(*self._against_centers(x), _settings.memory(self.max_memory))
 
     def transform(self, x: ArrayLike) -> NDArray[np.float64]:
@@ -221,7 +220,7 @@ class KMeans_class:
         if _opening.is_dask(x):
             from kmeans_c import _dask
 
-            return _dask.apply(self, "transform", x)  # type: ignore[no-any-return]
+            return _dask.apply(self, "transform", x)  # type: ignore[return-value]
         return _apply.transform(*self._against_centers(x))
 
     @property

@@ -27,6 +27,8 @@ APART = 2.0
 _STANDARD_ERRORS = 1.5  # k-means picks the cut that looks best, so one is too few for noise
 _BORROWED_ROWS = 2
 _FEWEST_ROWS = 3  # one or two far rows are outliers, and no sign of clusters
+_DEFAULTS: dict[str, Any] = {"epochs": 300, "init": "k-means++", "refine": True}
+_PLAIN: dict[str, Any] = {"refine": False, "progress": False, "verbose": False}
 
 Array = NDArray[Any]
 
@@ -121,12 +123,12 @@ def choose_k(
     """
     table = _opening.local(x)
     n, ks = table.shape[0], _candidates(ks, table.shape[0])
-    options = {"epochs": 300, "init": "k-means++", "refine": True} | options
+    options = _DEFAULTS | options
     if "K" in options or not isinstance(options["init"], str):
         raise TypeError("K and an array as init fix the number of clusters; give only ks")
     size = n if silhouette_rows is None else _checks.whole(silhouette_rows, "silhouette_rows", 2)
 
-    whole = KMeans_class(1, **options | {"refine": False, "progress": False, "verbose": False})
+    whole = KMeans_class(1, **options | _PLAIN)
     total, metric = whole.fit(x).inertia_, _settings.metric(whole.metric)
     with seeding.Seeded(_checks.random_state(whole.random_state)) as rng:
         which = seeding.sample(n, size, None, rng) if size < n else np.arange(n)

@@ -169,6 +169,11 @@ def test_dropped_rows_keep_their_place(run):
     assert matrix[:2] == [["0.0", "", "1.0", "5.0"], [""] * 4]
 
 
+def test_a_value_out_of_range_is_placed_in_the_file(run):
+    Path("x.csv").write_text("x,y\n0,0\n5,NA\n1,-1e200\n")
+    assert "(line 4), column 'y': -1e+200 is beyond" in run("fit x.csv -k 1 --drop-missing").err
+
+
 def test_npy_is_fitted_from_the_mapped_file(run, monkeypatch):
     from kmeans_c.cli import clustering
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import sys
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,6 +12,7 @@ import kmeans_c
 from kmeans_c.cli.messages import counted, fit_progress, tell
 from kmeans_c.cli.sources import blocks
 
+Metric = Literal["euclidean", "cosine"]
 Scaling = tuple[NDArray[np.float64], NDArray[np.float64]]
 
 _UNTIL_CONVERGED = 1_000_000
@@ -38,7 +39,7 @@ def moments(x: NDArray[Any]) -> Scaling:
 def standardisation(x: NDArray[Any]) -> Scaling:
     mean, deviation = moments(x)
     if not np.isfinite(deviation).all():
-        raise ValueError("the values are too large to square; rescale them to below 1e150")
+        raise ValueError("the values are too large to square and sum; rescale them first")
     return mean, np.where(deviation > 0, deviation, 1.0)
 
 
@@ -52,7 +53,7 @@ def scaled(x: NDArray[Any], scaling: Scaling | None) -> NDArray[Any]:
     return np.asarray(result)
 
 
-def fit_from(x: NDArray[Any], centers: NDArray[Any], metric: str) -> kmeans_c.KMeans_class:
+def fit_from(x: NDArray[Any], centers: NDArray[Any], metric: Metric) -> kmeans_c.KMeans_class:
     """Plain Lloyd from the given centres, which keep their order."""
     _check_count(x, len(centers))
     model = kmeans_c.KMeans_class(
@@ -61,7 +62,7 @@ def fit_from(x: NDArray[Any], centers: NDArray[Any], metric: str) -> kmeans_c.KM
     return model.fit(x)
 
 
-def fit_best(x: NDArray[Any], k: int | None, metric: str, seed: int) -> kmeans_c.KMeans_class:
+def fit_best(x: NDArray[Any], k: int | None, metric: Metric, seed: int) -> kmeans_c.KMeans_class:
     """k-means++ and refinement, with `k` clusters or, for None, the number that suits best."""
     settings: dict[str, Any] = {
         "init": "k-means++",

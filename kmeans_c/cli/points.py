@@ -16,6 +16,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from kmeans_c._checks import LARGEST
 from kmeans_c.cli import cells
 from kmeans_c.cli.columns import Column, ends_in_totals, scan
 from kmeans_c.cli.messages import counted, listed, quoted, tell
@@ -167,11 +168,11 @@ def _points(
     complete = None
     for rows in blocks(*x.shape):
         block = x[rows]
-        if np.isfinite(block).all():
+        if (usable := np.abs(block) <= np.float64(LARGEST)).all():
             continue
-        if len(bad := np.argwhere(np.isinf(block) if drop else ~np.isfinite(block))):
+        if len(bad := np.argwhere(~usable & ~np.isnan(block) if drop else ~usable)):
             row, j = bad[0]
-            problem = _not_finite(block[row], j)
+            problem = _unusable(block[row], j)
             raise ValueError(f"{source.locate(rows.start + row)}, column {names[j]!r}: {problem}")
         if complete is None:
             complete = np.ones(len(x), bool)
@@ -181,7 +182,9 @@ def _points(
     return Points(x if complete is None else x[complete], names, left_out, complete)
 
 
-def _not_finite(row: NDArray[Any], j: int) -> str:
+def _unusable(row: NDArray[Any], j: int) -> str:
+    if np.isfinite(row[j]):
+        return f"{row[j]:g} is beyond {LARGEST:g} in size; correct it, or rescale the column"
     if np.isinf(row[j]):
         return "the value is infinite; correct it, or empty it and pass --drop-missing"
     if len(row) > 1 and np.isnan(row).all():
