@@ -78,13 +78,15 @@ def _valid(d: int, k: int, room: int, seeding: bool) -> set[type[Search]]:
     return kinds
 
 
-def _fastest_first(n: int, d: int, k: int, passes: int, seeding: bool) -> list[type[Search]]:
+def _fastest_first(
+    n: int, d: int, k: int, passes: int, room: int, seeding: bool
+) -> list[type[Search]]:
     """Thresholds come from timing each search on clustered and uniform rows over a grid of d and
     K, for one pass and for twenty."""
     fast_bytes = dispatch.level().endswith(("vnni", "dot"))
     if seeding:  # each pass is bound by memory, so the smallest copy wins
         return [Scan] if d <= 24 else [FineBounds] if d <= 48 or passes < 24 else [Bounds]
-    if passes <= 2:
+    if passes <= 2 or room < 8:
         if d <= 3 and k >= 200 << d // 2 and n >= 8192:
             return [Boxes, Scan]
         if d <= 24 or (d <= 96 and k * d < 20000) or k < 10:
@@ -97,13 +99,15 @@ def _fastest_first(n: int, d: int, k: int, passes: int, seeding: bool) -> list[t
     if d <= 24 or (d <= 64 and k <= 24):
         return [Gaps, FineBounds if k * d >= 1000 else Scan]
     # 8 bits leave most rows in doubt where a few centres lie close together, as on uniform data.
-    return [Bounds] if fast_bytes and k >= 250 and d > 48 else [FineBounds]
+    if d > 48 and k >= (64 if room < 2 * d + 56 else 250 if fast_bytes else math.inf):
+        return [Bounds]
+    return [FineBounds]
 
 
 def _one_frame(rows: Rows, k: int, passes: int, room: int, seeding: bool) -> type[Search]:
     valid = _valid(rows.d, k, room, seeding)
     wanted = [SEARCHES[forced]] if forced else []
-    wanted += [*_fastest_first(rows.n, rows.d, k, passes, seeding), FineBounds, Search]
+    wanted += [*_fastest_first(rows.n, rows.d, k, passes, room, seeding), FineBounds, Search]
     return next(kind for kind in wanted if kind in valid)
 
 

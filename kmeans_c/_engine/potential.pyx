@@ -176,14 +176,15 @@ cdef class Potential:
         return left
 
     cdef size measure_flagged(
-        self, int thread, size block, size trial, int* which, double* squares
+        self, int thread, size block, size first, size last, size trial, int* which, double* squares
     ) except -1 nogil:
-        """List the block's rows that the trial does bring closer, with their squared distances."""
+        """List the rows that the trial does bring closer, with their squared distances, among those
+        in words `first` to `last` of the block's flags."""
         cdef uint64_t* flags = self.flags_of(block, trial)
         cdef int ids[TRIAL_ROWS]
         cdef uint64_t bits
         cdef size word, i, count = 0, kept = 0
-        for word in range(ceil_div(self.rows_in(block), 64)):
+        for word in range(first, min(last, ceil_div(self.rows_in(block), 64))):
             bits = flags[word]
             while bits:
                 which[count] = <int>(block * TRIAL_ROWS + 64 * word) + lowest_bit(bits)
@@ -203,13 +204,18 @@ cdef class Potential:
         cdef Total* totals = <Total*>mine(self.totals, thread)
         cdef int which[TRIAL_ROWS]
         cdef double squares[TRIAL_ROWS]
-        cdef size block, t, i
-        for block in range(start, stop):
+        cdef size words = 1 if self.rows.d > 64 else WORDS  # rows stay in the cache between trials
+        cdef size block, first, t, i, count, word = start * WORDS
+        while word < stop * WORDS:
+            block, first = word // WORDS, word % WORDS
             for t in range(self.trials.count):
-                if self.contending[t]:
-                    for i in range(self.measure_flagged(thread, block, t, which, squares)):
-                        add_weighted(totals + t, self.closest[which[i]], self.rows.weight, which[i])
-                        add_weighted(totals + t, -squares[i], self.rows.weight, which[i])
+                if not self.contending[t]:
+                    continue
+                count = self.measure_flagged(thread, block, first, first + words, t, which, squares)
+                for i in range(count):
+                    add_weighted(totals + t, self.closest[which[i]], self.rows.weight, which[i])
+                    add_weighted(totals + t, -squares[i], self.rows.weight, which[i])
+            word += words
         return 0
 
     cdef int choose(self) except -1 nogil:
@@ -243,7 +249,7 @@ cdef class Potential:
                 for i in range(self.rows_in(block)):
                     self.flags_of(block, 0)[i // 64] |= <uint64_t>1 << (i % 64)
                     self.closest[block * TRIAL_ROWS + i] = INFINITY
-            count = self.measure_flagged(thread, block, self.winner, which, squares)
+            count = self.measure_flagged(thread, block, 0, WORDS, self.winner, which, squares)
             for i in range(count):
                 self.closest[which[i]] = squares[i]
             if count:

@@ -34,8 +34,10 @@ cdef class Bounds(CodedSearch):
 
     def __init__(self, DenseRows rows, size room, bint fine=False):
         CodedSearch.__init__(self, rows, room, fine)
-        self.room = (room - self.stride - <size>sizeof(Note)) // 4 - 1  # lower bounds a row
-        self.bounded = self.keep and self.room > 0
+        if self.keep:
+            room -= self.stride + <size>sizeof(Note)
+        self.room = room // 4 - 1  # lower bounds a row
+        self.bounded = self.room > 0
 
     cdef prepare(self):
         cdef size k = self.k, n = self.rows.n

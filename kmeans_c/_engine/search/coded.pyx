@@ -32,7 +32,7 @@ cdef class CodedSearch(Search):
         choose_frame(self)
         self.dense, self.fine, self.stride = rows, fine, padded(rows.d, MOST_LANES) << fine
         self.block = min(max(BLOCK_BYTES // self.stride // 64 * 64, <size>TRIAL_ROWS), <size>BLOCK)
-        self.keep = room >= self.stride + <size>sizeof(Note)
+        self.keep = room >= self.stride + <size>sizeof(Note) + 8  # bounds come first
         self.floats = self.arena.scratch(self.team.threads, self.stride, sizeof(float))
         if self.keep:
             self.kept = <Note*>self.arena.take(rows.n + 8, self.stride + sizeof(Note))

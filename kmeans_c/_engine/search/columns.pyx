@@ -7,6 +7,7 @@ from kmeans_c._engine.memory cimport Arena, Scratch, mine
 from kmeans_c._engine.search.base cimport BLOCK, Search
 from kmeans_c._engine.search.frame cimport set_scale
 from kmeans_c._engine.simd.table cimport (
+    MOST_LANES,
     Matrix,
     Row,
     SparseCenters,
@@ -15,7 +16,6 @@ from kmeans_c._engine.simd.table cimport (
     padded,
     row_of,
     size,
-    value_at,
 )
 from kmeans_c._engine.sparse cimport SparseRows
 from kmeans_c._engine.threads cimport Task
@@ -31,7 +31,8 @@ cdef class Columns(Search):
 
     def __init__(self, SparseRows rows, size room):
         self.setup(rows, room)
-        self.sparse = rows
+        self.sparse, self.frame.d = rows, rows.d
+        self.frame.origin = <double*>self.arena.zeros(padded(rows.d, MOST_LANES), sizeof(double))
         sample = np.abs(rows.values[::1 + len(rows.values) // 64])
         set_scale(self, np.median(sample[sample > 0]) ** 2 if sample.any() else 1, 0)
 
@@ -61,26 +62,29 @@ cdef class Columns(Search):
             if k < trials.count:
                 self.screen.square[k] = <float>min(self.sparse.norms[k].high * scale * scale, CLAMP * CLAMP)
         return self.team.run(
-            <Task>Columns.transpose, <void*>self, self.rows.d, padded(1 + 4096 // self.screen.pitch, 64)
+            <Task>Columns.transpose, <void*>self, self.rows.d, padded(1 + 32768 // self.screen.pitch, 64)
         )
 
     cdef int transpose(self, size start, size stop, int thread) except -1 nogil:
-        cdef size j, k, pitch = self.screen.pitch
-        cdef bint single = self.source.single
-        cdef double factor
-        cdef Row center
-        for k in range(self.source.count):
-            center = row_of(&self.source, k)
-            factor = -2 * self.frame.scale if self.screen.square[k] < CLAMP * CLAMP else 0
-            for j in range(start, stop):
-                self.screen.columns[j * pitch + k] = <float>(value_at(center, j, single) * factor)
+        cdef Row rows[MOST_LANES]
+        cdef size i, k = 0
+        while k < self.source.count:
+            for i in range(self.kernels.lanes):
+                rows[i] = self.frame.origin  # all zeros
+                if self.screen.square[k + i] < CLAMP * CLAMP:
+                    rows[i] = row_of(&self.source, k + i)
+            self.kernels.pack_columns(
+                rows, self.source.single, &self.frame, start, stop, self.screen.columns + k,
+                self.screen.pitch,
+            )
+            k += self.kernels.lanes
         return 0
 
     cdef inline SparseRow row_at(self, size row) noexcept nogil:
-        cdef size start = self.sparse.starts[row]
+        cdef size start = self.sparse.starts[row], stop = self.sparse.starts[row + 1]
         return SparseRow(
-            &self.sparse.values[0] + start, &self.sparse.columns[0] + start,
-            self.sparse.starts[row + 1] - start,
+            &self.sparse.values[0] + start, &self.sparse.columns[0] + start, stop - start,
+            min(self.sparse.columns.shape[0] - stop, 24),
         )
 
     cdef int search(self) except -1 nogil:

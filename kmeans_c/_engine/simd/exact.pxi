@@ -50,7 +50,7 @@ cdef double long_square(const real* a, const other_real* b, size d, size ahead) 
     return long_square(a, b, half, ahead) + long_square(a + half, b + half, d - half, ahead)
 
 
-cdef inline void typed_squares(
+cdef inline void sized_squares(
     const real* first, const Row* rows, const other_real* centers, const int* ids,
     size d, size count, double* out,
 ) noexcept nogil:
@@ -66,9 +66,25 @@ cdef inline void typed_squares(
         if d > 128:
             out[i] = long_square(row, center, d, ahead)
         else:
-            if rows != NULL:
+            if rows != NULL and d > 4:
                 prefetch(<const char*>row + ahead, d * sizeof(real))
             out[i] = short_square(row, center, d)
+
+
+cdef inline void typed_squares(
+    const real* first, const Row* rows, const other_real* centers, const int* ids,
+    size d, size count, double* out,
+) noexcept nogil:
+    if d == 1:  # with these widths known, the compiler puts centres in the lanes
+        sized_squares(first, rows, centers, ids, 1, count, out)
+    elif d == 2:
+        sized_squares(first, rows, centers, ids, 2, count, out)
+    elif d == 3:
+        sized_squares(first, rows, centers, ids, 3, count, out)
+    elif d == 4:
+        sized_squares(first, rows, centers, ids, 4, count, out)
+    else:
+        sized_squares(first, rows, centers, ids, d, count, out)
 
 
 cdef inline void any_squares(

@@ -33,7 +33,7 @@ cdef Kernels table = Kernels(
     locate=locate, enclose=enclose, narrow=narrow,
     code_rows=code_rows, code_panel=code_panel,
     score_all=score_all, sweep=sweep, try_coded=try_coded,
-    screen_sparse=screen_sparse, try_sparse=try_sparse,
+    pack_columns=pack_columns, screen_sparse=screen_sparse, try_sparse=try_sparse,
     to_floats=to_floats, weigh=weigh, mass=mass,
 )
 address = <size_t>&table

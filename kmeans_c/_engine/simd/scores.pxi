@@ -20,99 +20,128 @@ cdef inline vi dot_step(vi total, vi centers, vi rows, bint fine) noexcept nogil
 
 
 cdef inline void score_eight(
-    const Coded* rows, const int* which, const Panels* panels, size p, bint fine, bint in_order,
-    vf* out,
+    const Coded* rows, const int* which, const Panels* panels, size p, size width, bint fine,
+    bint in_order, vf* out, size pitch,
 ) noexcept nogil:
-    """Scores of eight rows. If they are `in_order`, the next eight are fetched meanwhile."""
+    """Scores of eight rows, `pitch` vectors apart, for one or two panels. If the rows are `in_order`,
+    the next ones are fetched meanwhile."""
     cdef const int8_t* panel = panels.codes + p * LANES * panels.length
     cdef const int8_t* codes[8]
     cdef const Note* note
-    cdef vi dots[8]
-    cdef vi centers
-    cdef size r, j = 0, end = panels.length, ahead = max(8 * rows.stride, 2048)
+    cdef vi dots[16]
+    cdef vi centers[2]
+    cdef vi four
+    cdef vf step, square
+    cdef size r, w, j = 0, end = panels.length, ahead = max(8 * rows.stride, 2048)
     for r in range(8):
         codes[r] = rows.codes + which[r] * rows.stride
-        dots[r] = i_set(0 if fine else rows.notes[which[r]].start)
+        dots[r] = dots[8 + r] = i_set(0 if fine else rows.notes[which[r]].start)
     while True:
-        centers = i_load(panel + j * LANES)
+        for w in range(width):
+            centers[w] = i_load(panel + (w * end + j) * LANES)
         if in_order:
             cpu_prefetch(codes[0] + ahead + 8 * j)
         for r in range(8):
-            dots[r] = dot_step(dots[r], centers, i_set_bytes(codes[r] + j), fine)
+            four = i_set_bytes(codes[r] + j)
+            for w in range(width):
+                dots[8 * w + r] = dot_step(dots[8 * w + r], centers[w], four, fine)
         j += 4
         if j == end:
             break
-    cdef vf step = f_load(panels.step + p * LANES), square = f_load(panels.square + p * LANES)
-    for r in range(8):
-        note = rows.notes + which[r]
-        out[r] = f_add(
-            f_fma(f_mul(i_float(dots[r]), step), f_set(note.step), square), f_set(note.square)
-        )
+    for w in range(width):
+        step, square = f_load(panels.step + (p + w) * LANES), f_load(panels.square + (p + w) * LANES)
+        for r in range(8):
+            note = rows.notes + which[r]
+            out[r * pitch + w] = f_add(
+                f_fma(f_mul(i_float(dots[8 * w + r]), step), f_set(note.step), square),
+                f_set(note.square),
+            )
 
 
 cdef inline void score_sixteen(
-    const Coded* rows, const int* which, size count, const Panels* panels, size p, bint in_order,
-    vf* out,
+    const Coded* rows, const int* which, size count, const Panels* panels, size p, size width,
+    bint in_order, vf* out, size pitch,
 ) noexcept nogil:
     """Score up to 16 rows. `which` is padded with valid rows; spare scores mean nothing."""
     cdef size half, r
     for half in range(2):
         if 8 * half >= count:
             for r in range(8):
-                out[8 + r] = f_set(0)
+                out[r * pitch] = f_set(0)
         elif panels.fine:
-            score_eight(rows, which + 8 * half, panels, p, True, in_order, out + 8 * half)
+            score_eight(rows, which, panels, p, width, True, in_order, out, pitch)
         else:
-            score_eight(rows, which + 8 * half, panels, p, False, in_order, out + 8 * half)
+            score_eight(rows, which, panels, p, width, False, in_order, out, pitch)
+        which, out = which + 8, out + 8 * pitch
 
 
-cdef void score_run(const Coded* rows, size at, const Panels* panels, size p, vf* out) noexcept nogil:
-    """Score the 16 rows from `at` on."""
-    cdef int which[16]
-    cdef size r
-    for r in range(16):
-        which[r] = <int>min(at + r, rows.count - 1)
-    if p == 0:
-        score_sixteen(rows, which, rows.count - at, panels, p, True, out)
-    else:
-        score_sixteen(rows, which, rows.count - at, panels, p, False, out)
-
-
-cdef inline size list_rivals(
-    Sweep* s, size row, size p, unsigned bits, const float* lowers, size found
+cdef void score_run(
+    const Coded* rows, size at, const Panels* panels, size p, size stop, vf* out, size pitch
 ) noexcept nogil:
-    while bits:
-        s.rivals[found] = Rival(<int>row, <int>p * LANES + lowest_bit(bits), lowers[lowest_bit(bits)])
-        found += s.rivals[found].slot < s.panels.slots
-        bits &= bits - 1
-    return found
+    """Score the 16 rows from `at` on, for panels p to `stop`."""
+    cdef int which[16]
+    cdef size r, width, count = rows.count - at
+    for r in range(16):
+        which[r] = <int>(at + min(r, count - 1))
+    while p < stop:
+        width = 2 if LANES == 16 and p + 1 < stop else 1  # where there are registers enough
+        if width == 2:
+            score_sixteen(rows, which, count, panels, p, 2, False, out, pitch)
+        elif p == 0:
+            score_sixteen(rows, which, count, panels, p, 1, True, out, pitch)
+        else:
+            score_sixteen(rows, which, count, panels, p, 1, False, out, pitch)
+        p, out = p + width, out + width
+
+
+cdef inline void reach_four(Sweep* s, const vf* scores, size pitch, size at, size count) noexcept nogil:
+    """Set the upper bounds of up to four rows from their scores."""
+    cdef vf best[4]
+    cdef vf its_error[4]
+    cdef vf error
+    cdef const Note* note
+    cdef size p, r
+    for r in range(4):
+        best[r], its_error[r] = f_set(INFINITY), f_set(0)
+    for p in range(s.panels.count):
+        error = f_load(s.panels.error + p * LANES)
+        for r in range(4):
+            its_error[r] = f_where_less(scores[r * pitch + p], best[r], error, its_error[r])
+            best[r] = f_min(scores[r * pitch + p], best[r])
+    for r in range(4):
+        note = s.rows.notes + at + min(r, count - 1)
+        error = f_add(f_sqrt(most_for(best[r], f_set(note.square))), its_error[r])
+        if r < count:
+            s.upper[at + r] = trusted(f_least(error) + 2 * note.error)
 
 
 cdef size score_all(Sweep* s) noexcept nogil:
     """With no bounds: list every row's rivals, set its upper bound, and return how many there are."""
     cdef const Panels* panels = s.panels
     cdef vf* scores = <vf*>s.scratch
-    cdef float unknown[LANES]
-    cdef vf best, its_error, score, reach
-    cdef const Note* note
-    cdef size p, r, found = 0, at = 0
-    cdef unsigned bits
-    f_store(unknown, f_set(0))
+    cdef vf upper, reach
+    cdef size p, r, v, count, slot, found = 0, at = 0
+    cdef size pitch = panels.count | 1  # odd, so that rows fall in different sets of the cache
+    cdef uint64_t clear
     while at < s.rows.count:
-        for p in range(panels.count):
-            score_run(&s.rows, at, panels, p, scores + 16 * p)
-        for r in range(min(16, s.rows.count - at)):
-            note, best, its_error = s.rows.notes + at + r, f_set(INFINITY), f_set(0)
-            for p in range(panels.count):
-                score = scores[16 * p + r]
-                its_error = f_where_less(score, best, f_load(panels.error + p * LANES), its_error)
-                best = f_min(score, best)
-            best = f_add(f_sqrt(most_for(best, f_set(note.square))), its_error)
-            s.upper[at + r] = trusted(f_least(best) + 2 * note.error)
-            for p in range(panels.count):
-                reach = f_add(f_set(s.upper[at + r]), f_load(panels.error + p * LANES))
-                bits = f_less(f_mul(reach, reach), scores[16 * p + r]) ^ ALL_LANES
-                found = list_rivals(s, at + r, p, bits, unknown, found)
+        count = min(16, s.rows.count - at)
+        score_run(&s.rows, at, panels, 0, panels.count, scores, pitch)
+        for r in range(ceil_div(count, 4)):
+            reach_four(s, scores + 4 * r * pitch, pitch, at + 4 * r, count - 4 * r)
+        for r in range(count):
+            upper, slot = f_set(s.upper[at + r]), 0
+            while slot < panels.slots:
+                clear = 0
+                for v in range(WORD_VECTORS):
+                    p = min(slot // LANES + v, panels.count - 1)
+                    reach = f_add(upper, f_load(panels.error + p * LANES))
+                    reach = f_mul(reach, reach)
+                    clear |= <uint64_t>f_less(reach, scores[r * pitch + p]) << (v * LANES)
+                clear = ~clear & first_bits(panels.slots - slot)
+                while clear:
+                    s.rivals[found] = Rival(<int>(at + r), <int>slot + lowest_bit(clear), 0)
+                    found, clear = found + 1, clear & (clear - 1)
+                slot += 64
         at += 16
     return found
 
@@ -128,7 +157,7 @@ cdef void try_coded(const Coded* rows, const Panels* panels, Trials* trials) noe
     while at < rows.count:
         for p in range(panels.count):
             worst = max(worst, panels.worst[p])
-            score_run(rows, at, panels, p, scores)
+            score_run(rows, at, panels, p, p + 1, scores, 1)
             for part in range(16 // LANES):
                 transpose(scores + part * LANES)
                 for t in range(min(<size>LANES, trials.count - p * LANES)):

@@ -2,34 +2,62 @@
 # and has that bound, with the row's non-zeros in place of d.
 
 
+cdef void pack_columns(
+    const Row* rows, bint single, const Frame* frame, size start, size stop, float* out, size pitch
+) noexcept nogil:
+    """Write -2c for LANES centres, from a column that is a multiple of LANES up to `stop`."""
+    cdef vf v[LANES]
+    cdef size i
+    while start < stop:
+        for i in range(LANES):
+            v[i] = f_mul(framed_center(rows[i], start, single, frame), f_set(-2))
+        transpose(v)
+        for i in range(min(<size>LANES, stop - start)):
+            f_store(out + (start + i) * pitch, v[i])
+        start += LANES
+
+
 cdef inline float score_sparse(
+    const SparseRow* row, const SparseCenters* centers, size k, size width, float* scores
+) noexcept nogil:
+    """Score `width` vectors of centres from k on, and return the row's squared length."""
+    cdef const float* columns = centers.columns + k
+    cdef size i, v, pitch = centers.pitch
+    cdef double value, square = 0
+    cdef vf total[8]
+    for v in range(width):
+        total[v] = f_load(centers.square + k + v * LANES)
+    for i in range(row.count):
+        value = row.values[i] * centers.scale
+        square += value * value
+        prefetch(columns + row.columns[i + row.ahead] * pitch, width * LANES * sizeof(float))
+        for v in range(width):
+            total[v] = f_fma(
+                f_set(<float>value), f_load(columns + row.columns[i] * pitch + v * LANES), total[v]
+            )
+    for v in range(width):
+        f_store(scores + k + v * LANES, f_add(total[v], f_set(<float>square)))
+    return <float>square
+
+
+cdef inline float score_columns(
     const SparseRow* row, const SparseCenters* centers, float* scores
 ) noexcept nogil:
     """Score every centre, and return the row's length."""
-    cdef double square = 0
-    cdef const float* column
-    cdef vf total[4]
-    cdef vf value
-    cdef size i, v, k = 0
-    for i in range(row.count):
-        square += (row.values[i] * centers.scale) * (row.values[i] * centers.scale)
+    cdef size width, k = 0
+    cdef float square = 0
     while k < centers.pitch:
-        for v in range(4):
-            if k + v * LANES < centers.pitch:
-                total[v] = f_add(f_load(centers.square + k + v * LANES), f_set(<float>square))
-            else:
-                total[v] = f_set(0)
-        for i in range(row.count):
-            value = f_set(<float>(row.values[i] * centers.scale))
-            column = centers.columns + row.columns[i] * centers.pitch + k
-            for v in range(4):
-                if k + v * LANES < centers.pitch:
-                    total[v] = f_fma(value, f_load(column + v * LANES), total[v])
-        for v in range(4):
-            if k + v * LANES < centers.pitch:
-                f_store(scores + k + v * LANES, total[v])
-        k += 4 * LANES
-    return <float>sqrt(square)
+        width = (centers.pitch - k) // LANES  # known widths keep their sums in registers
+        if width >= 8:
+            square, width = score_sparse(row, centers, k, 8, scores), 8
+        elif width >= 4:
+            square, width = score_sparse(row, centers, k, 4, scores), 4
+        elif width >= 2:
+            square, width = score_sparse(row, centers, k, 2, scores), 2
+        else:
+            square = score_sparse(row, centers, k, 1, scores)
+        k += width * LANES
+    return sqrtf(square)
 
 
 cdef inline vf sparse_limit(
@@ -45,19 +73,19 @@ cdef size screen_sparse(
     const SparseRow* row, const SparseCenters* centers, float* scores, int* ids
 ) noexcept nogil:
     """List the centres that may be nearest, in order, and return how many there are."""
-    cdef float length = score_sparse(row, centers, scores)
+    cdef float length = score_columns(row, centers, scores)
     cdef vf limit, least = f_set(INFINITY)
-    cdef size v, found = 0
-    cdef unsigned bits
+    cdef size v, k = 0, found = 0
+    cdef uint64_t clear
     for v in range(centers.pitch // LANES):
         least = f_min(f_load(scores + v * LANES), least)
     limit = sparse_limit(f_least(least), length, row, centers)
-    for v in range(centers.pitch // LANES):
-        bits = f_less(limit, f_load(scores + v * LANES)) ^ ALL_LANES
-        while bits:
-            ids[found] = <int>v * LANES + lowest_bit(bits)
-            found += ids[found] < centers.count
-            bits &= bits - 1
+    while k < centers.count:
+        clear = 0
+        for v in range(min(<size>WORD_VECTORS, (centers.pitch - k) // LANES)):
+            clear |= <uint64_t>f_less(limit, f_load(scores + k + v * LANES)) << (v * LANES)
+        found += list_bits(~clear & first_bits(centers.count - k), k, ids + found)
+        k += 64
     return found
 
 
@@ -65,7 +93,7 @@ cdef void try_sparse(
     const SparseRow* row, const SparseCenters* centers, float* scores, Trials* trials, size at
 ) noexcept nogil:
     """Fill in the scores and slack of row `at` of the block."""
-    cdef float length = score_sparse(row, centers, scores)
+    cdef float length = score_columns(row, centers, scores)
     cdef float limit[LANES]
     cdef size t
     for t in range(trials.count):

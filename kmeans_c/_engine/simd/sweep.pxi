@@ -76,6 +76,7 @@ cdef size take_rivals(
 ) noexcept nogil:
     """List the centres of panel p that may be nearest to a row, and bound the `rest` of them."""
     cdef float lowers[LANES]
+    cdef int lane
     cdef const Note* note = s.rows.notes + row
     cdef vf error = f_load(s.panels.error + p * LANES)
     cdef vf others = f_add(scores[0], hole(s.slot[row], p))
@@ -90,7 +91,11 @@ cdef size take_rivals(
         found, own[row] = found + 1, NAN
     f_store(lowers, lower)
     cdef unsigned bits = ~f_less(upper, lower) & f_less(lower, f_set(INFINITY))
-    return list_rivals(s, row, p, bits, lowers, found)
+    while bits:
+        lane = lowest_bit(bits)
+        s.rivals[found] = Rival(<int>row, <int>p * LANES + lane, lowers[lane])
+        found, bits = found + 1, bits & (bits - 1)
+    return found
 
 
 cdef void bound_rows(
@@ -102,7 +107,7 @@ cdef void bound_rows(
     cdef const int* slot = s.slot
     cdef size r, at = 0
     while at < count:
-        score_sixteen(&s.rows, rows + at, count - at, s.panels, p, False, scores + at)
+        score_sixteen(&s.rows, rows + at, count - at, s.panels, p, 1, False, scores + at, 1)
         at += 16
     at = 0
     while at < count:

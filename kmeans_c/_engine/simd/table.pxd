@@ -112,6 +112,7 @@ cdef struct SparseRow:
     const double* values
     const int* columns
     size count
+    size ahead  # this many more columns may be read, to fetch what later rows need
 
 cdef struct SparseCenters:
     size count, pitch  # centres, and that padded
@@ -168,6 +169,7 @@ cdef struct Kernels:
     size (*sweep)(Sweep*) noexcept nogil
     void (*try_coded)(const Coded*, const Panels*, Trials*) noexcept nogil
 
+    void (*pack_columns)(const Row*, bint, const Frame*, size, size, float*, size) noexcept nogil
     size (*screen_sparse)(const SparseRow*, const SparseCenters*, float*, int*) noexcept nogil
     void (*try_sparse)(const SparseRow*, const SparseCenters*, float*, Trials*, size) noexcept nogil
 
@@ -203,4 +205,4 @@ cdef inline float* bound_at(const Sweep* s, size row, size group) noexcept nogil
 
 cdef inline size sweep_bytes(size rows, size groups, size slots) noexcept nogil:
     """The scratch for `score_all` or `sweep`, on a multiple of 64 rows."""
-    return max(64 * slots, rows * groups // 8 + 8 * rows + 64)
+    return max(64 * (slots + MOST_LANES), rows * groups // 8 + 8 * rows + 64)
