@@ -41,9 +41,9 @@ def predict(
     max_memory: int | None = None,
 ) -> Labels:
     n, width, k = x.shape[0], x.width, centers.count
-    budget = Budget(n, width, max_memory)
-    with metric.team(budget.threads(n_threads, k), plan.pass_cycles(n, width, k)) as team:
-        return label_rows(x, metric.rows(x, team), centers, metric, budget)
+    budget = Budget(n, width, max_memory, k)
+    with metric.team(budget.threads(n_threads), plan.pass_cycles(n, width, k)) as team:
+        return label_rows(x, metric.rows(x, team, None, budget), centers, metric, budget)
 
 
 def score(
@@ -56,9 +56,9 @@ def score(
 ) -> tuple[Labels, float]:
     """The labels and the inertia."""
     n, width, k = x.shape[0], x.width, centers.count
-    budget = Budget(n, width, max_memory)
-    with metric.team(budget.threads(n_threads, k), 2 * plan.pass_cycles(n, width, k)) as team:
-        rows = metric.rows(x, team, weights)
+    budget = Budget(n, width, max_memory, k)
+    with metric.team(budget.threads(n_threads), 2 * plan.pass_cycles(n, width, k)) as team:
+        rows = metric.rows(x, team, weights, budget)
         labels = label_rows(x, rows, centers, metric, budget)
         return labels, metric.inertia(distance.inertia(rows, centers, labels))
 

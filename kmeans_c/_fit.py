@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from kmeans_c import _apply, _checks
 from kmeans_c._checks import Floats
 from kmeans_c._engine import lloyd, plan, seeding
-from kmeans_c._engine.budget import Budget
+from kmeans_c._engine.budget import Budget, require
 from kmeans_c._engine.rows import Centers
 from kmeans_c._engine.search.base import Search
 from kmeans_c._engine.sums import Scale, Sums
@@ -65,7 +65,7 @@ class Problem:
     ) -> None:
         self.table, self.weights, self.metric, self.team = x, weights, metric, team
         self.budget = budget = budget or Budget(x.shape[0], x.width)
-        self.rows = rows = metric.rows(x, team, weights)
+        self.rows = rows = metric.rows(x, team, weights, budget)
         self.plain = metric.plain_rows(x, rows)
         self.room = budget.room()
         self.scale = Scale(
@@ -212,13 +212,15 @@ def fit(x: Table, weights: Weights, metric: Euclidean, settings: Settings) -> Re
     n, k, width = x.shape[0], settings.k, x.width
     if settings.refine and isinstance(metric, Custom):
         raise ValueError("refine needs the built-in distance, but dist is overridden; use one")
+    if settings.max_memory:
+        require(settings.max_memory, k, x.shape[1])
     if settings.max_samples is not None and settings.max_samples < n:
         return _fit_sample(x, weights, metric, settings)
-    budget, cycles = Budget(n, width, settings.max_memory), plan.pass_cycles(n, width, k)
+    budget, cycles = Budget(n, width, settings.max_memory, k), plan.pass_cycles(n, width, k)
     # Threads help only if each pass is long enough to share.
     passes = 4 + min(settings.epochs, 12) if cycles > plan.THREAD_CYCLES / 16 else 1
     with (
-        metric.team(budget.threads(settings.n_threads, k), cycles * passes) as team,
+        metric.team(budget.threads(settings.n_threads), cycles * passes) as team,
         seeding.Seeded(settings.random_state) as rng,
     ):
         return best_run(Problem(x, weights, metric, team, budget), settings, rng)

@@ -20,7 +20,7 @@ from kmeans_c._engine import distance
 from kmeans_c._engine.rows import Centers, Rows
 from kmeans_c._engine.threads import Team
 from kmeans_c._metrics import Euclidean, Weights
-from kmeans_c._table import Csr, Table
+from kmeans_c._table import Table
 
 T = TypeVar("T")
 
@@ -70,15 +70,10 @@ class Blocks:
         self.heaviest = 1.0 if weights is None else float(weights.max())
 
     def __iter__(self) -> Iterator[Part]:
-        x = self.table
         for start in range(0, self.n, self.size):
             stop = min(start + self.size, self.n)
-            if isinstance(x.values, Csr):
-                block = x.select(np.arange(start, stop))
-            else:
-                block = Table(x.values[start:stop], x.name, x.flat, x.names)
             weights = None if self.weights is None else self.weights[start:stop]
-            yield Part(block, weights, self.first + start, self.metric, self.team)
+            yield Part(self.table.span(start, stop), weights, self.first + start, self.metric, self.team)
 
     def gather(self, job: Callable[[Part], T], merge: Callable[[T, T], T]) -> T:
         return reduce(merge, map(job, self))

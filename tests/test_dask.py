@@ -267,7 +267,7 @@ def test_killing_a_worker_in_mid_fit_changes_nothing(client, tmp_path):
     fuse.touch()
 
     class Killer(distributed.WorkerPlugin):
-        """The first worker to start its thirtieth task of a pass dies on the spot, with its data."""
+        """The first worker to start a thirtieth partition dies on the spot, with its data."""
 
         started = 0
 

@@ -20,7 +20,7 @@ from kmeans_c._table import Table
 
 @dataclass
 class Applied:
-    """What "predict" or "transform" needs of a model, which may be changed or refitted meanwhile."""
+    """What "predict" or "transform" needs of a model, which may be changed meanwhile."""
 
     method: str
     model: Table

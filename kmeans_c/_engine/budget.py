@@ -17,23 +17,30 @@ FREE_SHARE = 0.75  # of the free memory, by default; the rest is left to the cal
 ARRAYS = 6  # labels, k-means++'s distances and flags, weights, and cosine's factors and weights
 BLOCK_ROWS = 1 << 17  # the most that a step with per-row temporaries takes at a time
 THREAD_BYTES = 1 << 19  # a thread's converted and coded rows
+CELL_BYTES = 40  # for each cell of the centres: its value, its screen, and the usual three limbs
 STACK_BYTES = 8 << 20  # barely touched, but the system's limits count all of it
 
 
 class Budget:
-    """The bytes that one call on `n` rows of `d` columns may add. No limit changes a result."""
+    """The bytes that one call on `n` rows of `d` columns and `k` centres may add.
 
-    __slots__ = ("d", "limit", "n", "stack")
+    Threads get a quarter, or what one of them needs, and rows the rest. No limit changes a result.
+    """
 
-    def __init__(self, n: int, d: float, max_memory: int | None = None) -> None:
-        self.n, self.d, self.limit, self.stack = n, int(d), max_memory or math.inf, 0
-        if max_memory is None and n * (4 * d + 80) > machine.ASK_ABOVE:
-            self.limit, self.stack = FREE_SHARE * machine.free_memory(), STACK_BYTES
+    __slots__ = ("d", "for_rows", "most_threads", "n", "spills")
 
-    @property
-    def spills(self) -> bool:
-        """Whether the per-row arrays could take more than three quarters of the limit."""
-        return 8 * ARRAYS * self.n > 0.75 * self.limit
+    def __init__(self, n: int, d: float, max_memory: int | None = None, k: int = 1) -> None:
+        self.n, self.d = n, int(d)
+        self.for_rows, self.most_threads, self.spills = math.inf, 0, False
+        if max_memory is None and n * (4 * d + 80) <= machine.ASK_ABOVE:
+            return
+        limit = max_memory or FREE_SHARE * min(machine.free_memory(), 2**62)
+        rivals = 12 * min(1024 * k, 1 << 19)
+        thread = THREAD_BYTES + rivals + CELL_BYTES * k * (d + 8)
+        thread += 0 if max_memory else STACK_BYTES
+        self.most_threads = int(limit / 4 / thread) or 1
+        self.for_rows = max(limit - max(limit / 4, thread), 0)
+        self.spills = 8 * ARRAYS * n > max(self.for_rows, THREAD_BYTES)
 
     def empty(self, length: int, dtype: DTypeLike = np.float64) -> NDArray[Any]:
         """A per-row array: in memory, or mapped from a nameless file that goes when it does."""
@@ -49,23 +56,28 @@ class Budget:
             file.flush()
             return np.memmap(file, dtype, "r+", shape=length)
 
-    def _thread_bytes(self, k: int) -> int:
-        """Its buffers, its list of rivals, and its own sums, at the usual three limbs a column."""
-        return THREAD_BYTES + self.stack + 12 * min(1024 * k, 1 << 19) + 24 * k * (self.d + 8)
-
-    def threads(self, n_threads: int | None, k: int) -> int | None:
-        """`n_threads`, lowered until the threads' buffers take a quarter of the limit at most."""
-        if self.limit == math.inf:
+    def threads(self, n_threads: int | None) -> int | None:
+        """`n_threads`, lowered until the threads' buffers fit."""
+        if not self.most_threads:
             return n_threads
-        return min(n_threads or machine.cpus(), int(self.limit / 4 / self._thread_bytes(k)) or 1)
+        return min(n_threads or machine.cpus(), self.most_threads)
 
     def room(self) -> int:
         """Bytes a row that a search may keep."""
         wanted = plan.room(self.n, self.d)
-        if self.limit == math.inf:
+        if not self.most_threads:
             return wanted
-        return min(wanted, int(0.75 * self.limit / self.n) - (0 if self.spills else 8 * ARRAYS))
+        return min(wanted, max(int(self.for_rows / self.n) - (0 if self.spills else 8 * ARRAYS), 0))
 
     def block_rows(self) -> int:
         """Rows to take at a time in a step that makes a dozen temporary values for each."""
-        return int(min(max(self.limit / 512, 1024), BLOCK_ROWS))
+        return int(min(max(self.for_rows / 512, 1024), BLOCK_ROWS))
+
+
+def require(max_memory: int, k: int, d: int) -> None:
+    """Refuse a cap that the centres alone would break, since they cannot go to a file."""
+    if (needed := CELL_BYTES * k * d) > max(max_memory, THREAD_BYTES):
+        raise ValueError(
+            f"max_memory={max_memory:,}, but {k:,} centres of {d:,} columns and their sums "
+            f"need about {needed:,} bytes; raise it, or lower K"
+        )
