@@ -135,7 +135,7 @@ def cluster_lines(seeds: int) -> Lines:
         upkeep = timed(KMeans_class(K, 1, init=init).fit, many)[0] / (4 * 200)
         yield line("One pass", f"{1e3 * ours / passes:.0f} ms")
         yield line(f"A worker's time for {PARTITION:,} rows, each pass", f"{1e3 * work:.0f} ms")
-        yield line("Dask's time for a partition, each pass", f"{1e3 * upkeep:.1f} ms")
+        yield line("The cluster's time for a tiny partition, each pass", f"{1e3 * upkeep:.1f} ms")
         yield line("Sent to each worker, each epoch", f"{out / 1e3:.1f} kB")
         yield line("Returned by each partition, each epoch", f"{back / 1e3:.1f} kB")
 

@@ -73,7 +73,7 @@ def _candidates(data: Parts, k: int, rng: seeding.Random, step: Step | None) -> 
 
 
 def _choose(data: Parts, candidates: Floats, k: int, rng: seeding.Random) -> Floats:
-    job = partial(_weigh, candidates, data.heaviest, 1 << 62 - data.n.bit_length())
+    job = partial(_weigh, candidates, data.heaviest, 2 ** (62 - data.n.bit_length()))
     weights = data.gather(job, operator.add).clip(1).astype(np.float64)
     metric = Euclidean() if data.metric.unit_centers else data.metric  # already of length one
     rows = metric.rows(Table(candidates, "x", data.flat, None), data.team, weights)

@@ -52,9 +52,6 @@ class Parts(Protocol):
     metric: Euclidean
     team: Team
 
-    n: int
-    heaviest: float
-
     def gather(self, job: Callable[[Part], T], merge: Callable[[T, T], T]) -> T:
         """Run the job on every part, and merge the results in order."""
 
@@ -73,7 +70,9 @@ class Blocks:
         for start in range(0, self.n, self.size):
             stop = min(start + self.size, self.n)
             weights = None if self.weights is None else self.weights[start:stop]
-            yield Part(self.table.span(start, stop), weights, self.first + start, self.metric, self.team)
+            yield Part(
+                self.table.span(start, stop), weights, self.first + start, self.metric, self.team
+            )
 
     def gather(self, job: Callable[[Part], T], merge: Callable[[T, T], T]) -> T:
         return reduce(merge, map(job, self))
@@ -96,6 +95,6 @@ class Top(NamedTuple):
         return cls(room, keys, part.first + which, part.rows.take(which), weights, labels)
 
     def merge(self, other: Top) -> Top:
-        joined = [np.concatenate(pair) for pair in zip(self[1:], other[1:], strict=True)]
+        joined: list[Any] = [np.concatenate(pair) for pair in zip(self[1:], other[1:], strict=True)]
         order = np.lexsort((joined[1], -joined[0]))[: self.room]
         return Top(self.room, *(column[order] for column in joined))

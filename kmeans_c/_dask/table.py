@@ -129,7 +129,7 @@ class DaskTable:
         """Run job(rows, their weights, index of the first) on each partition that has rows, and
         merge the results in order, in a tree. The job travels to each worker once."""
         token, lengths = uuid.uuid4().hex, self.array.chunks[0]
-        arrays = [self.array] if weights is None else [self.array, weights]
+        arrays: list[Any] = [self.array] if weights is None else [self.array, weights]
         shared = f"kmeans-job-{token}"
         tasks: dict[Any, Any] = {shared: job}
         level = []
@@ -137,7 +137,7 @@ class DaskTable:
             if n:
                 blocks = [(each.name, i, 0)[: 1 + each.ndim] for each in arrays]
                 level.append((f"kmeans-pass-{token}", i))
-                tasks[level[-1]] = (_visit, shared, self.model, (i, first, n), *blocks)
+                tasks[level[-1]] = (_visit, shared, self.model, (i, int(first), n), *blocks)
         while len(level) > 1:
             groups = [level[start : start + FAN_IN] for start in range(0, len(level), FAN_IN)]
             level = [(f"kmeans-merge-{token}", len(tasks) + i) for i in range(len(groups))]
