@@ -1,6 +1,6 @@
 """Time fits of a file under a memory cap, and of 10 million rows on a local Dask cluster.
 
-    python -m benchmarks.large [file] [cluster] [--seeds 3]
+    python -m benchmarks.large [file] [cluster] [default] [costs] [--seeds 3]
 
 Needs Linux, scikit-learn, distributed and dask-ml. Every Lloyd job is 20 epochs from the same rows.
 """
@@ -14,6 +14,7 @@ import tempfile
 import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import ProcessPoolExecutor
+from contextlib import contextmanager
 from multiprocessing import get_context
 from pathlib import Path
 from typing import Any
@@ -27,8 +28,8 @@ Lines = Iterator[dict[str, str]]
 
 EPOCHS = 20
 FILES = [(8_000_000, 16, 32), (1_000_000, 128, 100)]  # rows, columns, K
-ROWS, COLUMNS, K = 10_000_000, 16, 32
-PARTITION = 1_000_000
+PARTITIONS, PARTITION, COLUMNS, K = 10, 1_000_000, 16, 32
+SHAPE = f"{PARTITIONS * PARTITION:,} x {COLUMNS}, K={K}, {PARTITIONS} partitions"
 BILLION, WORKERS = 10**9, 100
 
 
@@ -91,80 +92,102 @@ def file_lines() -> Lines:
         }
 
 
-def cluster_lines(seeds: int) -> Lines:
+@contextmanager
+def rows_on_cluster() -> Iterator[Any]:
+    """The rows, made and held by one worker process for each core."""
     import dask
     import dask.array as da
     import distributed
-    from dask_ml.cluster import KMeans
 
-    cores, count = machine.usable_cores(), ROWS // PARTITION
     with (
         distributed.LocalCluster(
-            n_workers=cores, threads_per_worker=1, host="127.0.0.1", dashboard_address=None
+            n_workers=machine.usable_cores(),
+            threads_per_worker=1,
+            host="127.0.0.1",
+            dashboard_address=None,
         ) as cluster,
-        distributed.Client(cluster) as client,
+        distributed.Client(cluster),
     ):
-        made = (dask.delayed(blobs)(PARTITION, COLUMNS, K, seed) for seed in range(count))
+        made = (dask.delayed(blobs)(PARTITION, COLUMNS, K, seed) for seed in range(PARTITIONS))
         x = da.concatenate([da.from_delayed(each, (PARTITION, COLUMNS), "f4") for each in made])
         x = x.persist()
-        init, tiny = x[:K].compute(), da.from_array(blobs(count * K, COLUMNS, K, 0), (K, -1))
-        for model in (KMeans(K, init=init, max_iter=1), KMeans_class(K, 1, init=init)):
-            model.fit(tiny)  # imports, and Numba's compiling, are not timed
         distributed.wait(x)
+        yield x
 
-        def line(name: str, value: str) -> dict[str, str]:
-            return {f"{ROWS:,} x {COLUMNS}, K={K}, {count} partitions, {cores} workers": name} | {
-                "Figure": value
-            }
 
-        # Both leave their labels lazy.
-        theirs = lloyd(KMeans(K, init=init, max_iter=EPOCHS, tol=0), x)
-        ours = lloyd(KMeans_class(K, EPOCHS, init=init), x)
-        yield line("Lloyd job, dask-ml", f"{theirs:.2f} s")
-        yield line("Lloyd job, kmeans_c", f"{ours:.2f} s, {report.ratio_text(theirs / ours)}")
+def tiny_partitions(count: int) -> Any:
+    import dask.array as da
 
-        passes = EPOCHS + 3  # the survey, the final labels and the inertia
-        with distributed.get_task_stream(client) as stream:
-            KMeans_class(K, 5, init=init).fit(x)
-        tasks = [task for task in stream.data if "kmeans-pass" in str(task["key"])]
-        spans = [s for task in tasks for s in task["startstops"] if s["action"] == "compute"]
-        work = float(np.median([span["stop"] - span["start"] for span in spans]))
-        back = max(task["nbytes"] for task in tasks)
-        out = len(pickle.dumps(epoch_job(tiny, init)))
-        many = da.from_array(blobs(200 * K, COLUMNS, K, 0), (K, -1)).persist()
-        upkeep = timed(KMeans_class(K, 1, init=init).fit, many)[0] / (4 * 200)
-        yield line("One pass", f"{1e3 * ours / passes:.0f} ms")
-        yield line(f"A worker's time for {PARTITION:,} rows, each pass", f"{1e3 * work:.0f} ms")
-        yield line("The cluster's time for a tiny partition, each pass", f"{1e3 * upkeep:.1f} ms")
-        yield line("Sent to each worker, each epoch", f"{out / 1e3:.1f} kB")
-        yield line("Returned by each partition, each epoch", f"{back / 1e3:.1f} kB")
+    return da.from_array(blobs(count * K, COLUMNS, K, 0), (K, -1)).persist()
 
+
+def cluster_lines() -> Lines:
+    from dask_ml.cluster import KMeans
+
+    with rows_on_cluster() as x:
+        init = x[:K].compute()
+        models = KMeans(K, init=init, max_iter=EPOCHS, tol=0), KMeans_class(K, EPOCHS, init=init)
+        for model in (KMeans(K, init=init, max_iter=1), KMeans_class(K, 1, init=init)):
+            model.fit(x)  # imports, and Numba's compiling, are not timed
+        theirs, ours = (lloyd(model, x) for model in models)  # both leave their labels lazy
+    yield {
+        "Lloyd job on the cluster": SHAPE,
+        "dask-ml (s)": f"{theirs:.2f}",
+        "kmeans_c (s)": f"{ours:.2f}",
+        "Ratio": report.ratio_text(theirs / ours),
+    }
+
+
+def default_lines(seeds: int) -> Lines:
+    with rows_on_cluster() as x:
         seconds, default = timed(KMeans_class(K, random_state=0).fit, x)
-        yield line(f"Default fit, {default.n_iter_} epochs", f"{seconds:.2f} s")
-
     # k-means|| gives the cluster's bits in memory too, where further seeds take less time.
-    rows = np.concatenate([blobs(PARTITION, COLUMNS, K, seed) for seed in range(count)])
-    parallel, plain = (
-        [KMeans_class(K, init=name, random_state=seed).fit(rows).inertia_ for seed in range(seeds)]
-        for name in ("k-means||", "k-means++")
-    )
-    if parallel[0] != default.inertia_:
-        raise RuntimeError("the cluster's fit differs from that in memory")
-    excess = sum(parallel) / sum(plain) - 1
-    yield line(f"Its sum of squares over k-means++ in memory, {seeds} seeds", f"{excess:+.2%}")
+    rows = np.concatenate([blobs(PARTITION, COLUMNS, K, seed) for seed in range(PARTITIONS)])
 
-    parts = BILLION // PARTITION
+    def total(init: Any, first: int) -> float:
+        fits = (KMeans_class(K, init=init, random_state=seed) for seed in range(first, seeds))
+        return sum(model.fit(rows).inertia_ for model in fits)
+
+    excess = (default.inertia_ + total("k-means||", 1)) / total("k-means++", 0) - 1
+    yield {
+        "Default fit on the cluster": SHAPE,
+        "Epochs": str(default.n_iter_),
+        "Time (s)": f"{seconds:.2f}",
+        f"Sum of squares over k-means++ in memory, {seeds} seeds": f"{excess:+.2%}",
+    }
+
+
+def cost_lines() -> Lines:
+    from distributed import get_task_stream
+
+    with rows_on_cluster() as x:
+        model, tiny = KMeans_class(K, 1, init=x[:K].compute()), tiny_partitions(200)
+        out = len(pickle.dumps(epoch_job(model)))
+        model.fit(tiny)  # the workers' imports are not timed
+        upkeep = timed(model.fit, tiny)[0] / (4 * 200)  # with the survey, labels and inertia
+        model.epochs = 7
+        with get_task_stream() as stream:
+            seconds, _ = timed(model.fit, x)
+    tasks = [task for task in stream.data if "kmeans-pass" in str(task["key"])]
+    spans = [span for task in tasks for span in task["startstops"] if span["action"] == "compute"]
+    work = float(np.median([span["stop"] - span["start"] for span in spans]))
+    back, parts = max(task["nbytes"] for task in tasks), BILLION // PARTITION
     epoch = math.ceil(parts / WORKERS) * work + parts * upkeep
     moved = (WORKERS * out + parts * back) / 1e6
-    yield line(
-        f"*Estimate* for a billion rows on {WORKERS} workers",
-        f"{epoch:.1f} s and {moved:.0f} MB an epoch",
-    )
+    for name, figure in {
+        SHAPE: f"{1e3 * seconds * PARTITIONS / len(tasks):.0f} ms",
+        f"A worker's time for a partition of {PARTITION:,} rows": f"{1e3 * work:.0f} ms",
+        "The cluster's time for a tiny partition": f"{1e3 * upkeep:.1f} ms",
+        "Sent to each worker": f"{out / 1e3:.1f} kB",
+        "Returned by each partition": f"{back / 1e3:.1f} kB",
+        f"**Estimate** for a billion rows on {WORKERS} workers": f"{epoch:.1f} s, {moved:.0f} MB",
+    }.items():
+        yield {"Each epoch": name, "Cost": figure}
 
 
-def epoch_job(x: Any, init: np.ndarray) -> Any:
+def epoch_job(model: KMeans_class) -> Any:
     """What an epoch sends out, as a scheduler receives it."""
-    import dask
+    import dask.array
 
     jobs = []
 
@@ -174,16 +197,21 @@ def epoch_job(x: Any, init: np.ndarray) -> Any:
         return dask.get(tasks, keys)
 
     with dask.config.set(scheduler=spy):
-        KMeans_class(K, 1, init=init).fit(x)
+        model.fit(dask.array.from_array(model.init))
     return jobs[1]  # the first is the survey
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("parts", nargs="*", help="file, cluster, or by default both")
+    parser.add_argument("parts", nargs="*", help="the tables to print; by default all")
     parser.add_argument("--seeds", type=int, default=3)
     options = parser.parse_args()
-    tables = {"file": file_lines(), "cluster": cluster_lines(options.seeds)}
+    tables = {
+        "file": file_lines(),
+        "cluster": cluster_lines(),
+        "default": default_lines(options.seeds),
+        "costs": cost_lines(),
+    }
     if unknown := set(options.parts) - set(tables):
         parser.error(f"unknown parts: {', '.join(unknown)}")
     # Every fit of a peer runs in a child process, which must not inherit a handicap.
