@@ -95,7 +95,9 @@ cdef class DenseRows(Rows):
             self.factors = factors
         if not self.in_place:
             self.batch = 1 if d > 1 << 17 else min(max((1 << 14) // d, MOST_LANES), BATCH)
-            self.converted = self.arena.scratch(team.threads, self.batch * d, item_bytes(self.single))
+            self.converted = self.arena.scratch(
+                team.threads, self.batch * d, item_bytes(self.single)
+            )
 
     def subset(self, which):
         """Some of these rows, in place. `which` is an array of C ints."""
@@ -186,7 +188,9 @@ cdef class DenseRows(Rows):
         self.kernels.squares_from(fetched, self.single, &self.target, start, count, out)
         return 0
 
-    cdef int skim_row(self, int thread, int row, size start, size count, double* out) except -1 nogil:
+    cdef int skim_row(
+        self, int thread, int row, size start, size count, double* out
+    ) except -1 nogil:
         """A centre is passed over if its float32 square is finite, and exceeds the least by twice
         their error bound, and by more than underflow can explain."""
         cdef float rough[BATCH]

@@ -141,7 +141,9 @@ cdef class Farthest(Residuals):
     cdef int64_t[:, ::1] which
     cdef int64_t[:, ::1] counts
 
-    cdef inline bint goes_first(self, int thread, size place, double distance, size row) noexcept nogil:
+    cdef inline bint goes_first(
+        self, int thread, size place, double distance, size row
+    ) noexcept nogil:
         cdef double other = self.distances[thread, place]
         return other < distance or (other == distance and self.which[thread, place] > row)
 
@@ -151,7 +153,7 @@ cdef class Farthest(Residuals):
         cdef size i, place, child, room = self.which.shape[1]
         cdef double distance
         for i in range(count):
-            if not (squares[i] > 0 and (self.rows.weight == NULL or self.rows.weight[start + i] > 0)):
+            if not squares[i] > 0 or (self.rows.weight and self.rows.weight[start + i] == 0):
                 continue
             self.counts[thread, ids[i]] += 1
             if squares[i] < 0.999 * self.distances[thread, 0] * self.distances[thread, 0]:

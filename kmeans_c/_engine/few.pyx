@@ -1,4 +1,4 @@
-"""A short way into the searches for a small `predict`, where handling arguments is most of the cost.
+"""A short way into the searches for a small `predict`, whose cost is mostly in the arguments.
 
 It declines whatever is unusual or wrong, so the general way alone converts inputs and words errors.
 """
@@ -6,7 +6,12 @@ import numpy as np
 
 import kmeans_c._engine.plan as plan
 
-from cpython.buffer cimport PyBUF_STRIDES, PyBuffer_IsContiguous, PyBuffer_Release, PyObject_GetBuffer
+from cpython.buffer cimport (
+    PyBUF_STRIDES,
+    PyBuffer_IsContiguous,
+    PyBuffer_Release,
+    PyObject_GetBuffer,
+)
 
 from kmeans_c._engine.dense cimport DenseRows
 from kmeans_c._engine.rows cimport Centers
@@ -21,7 +26,7 @@ cdef enum:
 
 cdef double IN_RANGE = 4e149
 cdef object ndarray = np.ndarray, empty = np.empty
-cdef object FLOAT32 = np.dtype(np.float32), FLOAT64 = np.dtype(np.float64), INT64 = np.dtype(np.int64)
+cdef object FLOAT32 = np.dtype("f4"), FLOAT64 = np.dtype("f8"), INT64 = np.dtype("i8")
 
 
 cdef bint as_matrix(array, Matrix* out) except -1:

@@ -51,7 +51,8 @@ cdef class Potential:
         self.blocks = ceil_div(self.rows.n, TRIAL_ROWS)
         self.masses = <double*>self.arena.take(2 * self.blocks + 1, sizeof(double))
         self.running = self.masses + self.blocks
-        self.weight_scale = 1 if self.rows.weights is None else 1 / max(self.rows.weights.max(), 1e-300)
+        if self.rows.weights is not None:
+            self.weight_scale = 1 / max(self.rows.weights.max(), 1e-300)
         self.trials = Matrix(
             <char*>self.arena.take(most_trials * self.rows.d, sizeof(double)), 0, self.rows.d, False
         )
@@ -64,7 +65,9 @@ cdef class Potential:
 
     cdef int over_blocks(self, Task task, double cycles_a_row) except -1 nogil:
         return self.team.run(
-            task, <void*>self, self.blocks, self.team.chunk(self.blocks, cycles_a_row * TRIAL_ROWS, 1)
+            task, <void*>self, self.blocks, self.team.chunk(
+                self.blocks, cycles_a_row * TRIAL_ROWS, 1
+            )
         )
 
     cdef inline size rows_in(self, size block) noexcept nogil:
@@ -76,7 +79,9 @@ cdef class Potential:
     cdef void reweigh(self, size block) noexcept nogil:
         cdef size start = block * TRIAL_ROWS
         cdef const double* weights = NULL if self.rows.weight == NULL else self.rows.weight + start
-        self.masses[block] = self.rows.kernels.mass(&self.closest[start], weights, self.rows_in(block))
+        self.masses[block] = self.rows.kernels.mass(
+            &self.closest[start], weights, self.rows_in(block)
+        )
 
     cdef int reset(self, size start, size stop, int thread) except -1 nogil:
         """Before the first pick a row's chance is its weight."""
@@ -169,7 +174,8 @@ cdef class Potential:
         for t in range(self.trials.count):
             assured = max(assured, gains[2 * t])
         # Allow for float32 sums within a block, and for weights that float32 rounds to zero.
-        assured = assured * (1 - 1e-4) - self.rows.n * (1e-30 if self.rows.weight == NULL else 1e-10)
+        assured *= 1 - 1e-4
+        assured -= self.rows.n * (1e-30 if self.rows.weight == NULL else 1e-10)
         for t in range(self.trials.count):
             self.contending[t] = not (gains[2 * t] < assured and gains[2 * t + 1] < assured)
             left += self.contending[t]

@@ -33,8 +33,12 @@ cdef class Rows:
     cdef int measure(
         self, int thread, const int* rows, const int* ids, size count, double* out
     ) except -1 nogil
-    cdef int measure_row(self, int thread, int row, size start, size count, double* out) except -1 nogil
-    cdef int skim_row(self, int thread, int row, size start, size count, double* out) except -1 nogil
+    cdef int measure_row(
+        self, int thread, int row, size start, size count, double* out
+    ) except -1 nogil
+    cdef int skim_row(
+        self, int thread, int row, size start, size count, double* out
+    ) except -1 nogil
     cdef void move(
         self, int thread, const Grid* grid, const int* rows, size count, const double* weights,
         int64_t** gains, int64_t** loses,

@@ -71,7 +71,9 @@ cdef class Rows:
         """out[i] is the exact squared distance from the row to centre start + i."""
         raise NotImplementedError
 
-    cdef int skim_row(self, int thread, int row, size start, size count, double* out) except -1 nogil:
+    cdef int skim_row(
+        self, int thread, int row, size start, size count, double* out
+    ) except -1 nogil:
         """As `measure_row`, but a centre that is surely not the nearest may get an estimate."""
         return self.measure_row(thread, row, start, count, out)
 
@@ -98,6 +100,7 @@ cdef class Rows:
         The greatest is NaN where a column is not finite.
         """
         cdef size j, width = padded(self.d, 8)
+        cdef size chunk = self.team.chunk(self.n, self.cycles, 16)
         cdef int thread
         cdef Extent part
         cdef Arena arena = Arena()
@@ -109,14 +112,13 @@ cdef class Rows:
                 part = extent_at(mine(self.extents, thread), width)
                 for j in range(width):
                     part.low[j], part.high[j], part.finest[j] = INFINITY, -INFINITY, INFINITY
-            self.team.run(
-                <Task>Rows.survey_chunk, <void*>self, self.n, self.team.chunk(self.n, self.cycles, 16)
-            )
+            self.team.run(<Task>Rows.survey_chunk, <void*>self, self.n, chunk)
             for j in range(self.d):
                 out[0, j], out[1, j], out[2, j] = INFINITY, -INFINITY, INFINITY
                 for thread in range(self.team.threads):
                     part = extent_at(mine(self.extents, thread), width)
-                    out[0, j], out[2, j] = min(out[0, j], part.low[j]), min(out[2, j], part.finest[j])
+                    out[0, j] = min(out[0, j], part.low[j])
+                    out[2, j] = min(out[2, j], part.finest[j])
                     if part.high[j] > out[1, j] or part.high[j] != part.high[j]:
                         out[1, j] = part.high[j]
         return result

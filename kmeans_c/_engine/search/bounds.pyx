@@ -47,7 +47,9 @@ cdef class Bounds(CodedSearch):
         self.groups = ceil_div(self.panels.count, self.span)
         self.pitch = padded(min(self.block, ceil_div(MOST_RIVALS, k), ceil_div(n, 2 * threads)), 64)
         if self.bounded:
-            self.upper = <float*>self.run_arena.take(padded(n, 64), sizeof(float) * (1 + self.groups))
+            self.upper = <float*>self.run_arena.take(
+                padded(n, 64), sizeof(float) * (1 + self.groups)
+            )
             self.lower = self.upper + padded(n, 64)
             self.drift = new_drift(self.run_arena, k, self.rows.d)
         self.rivals.stride = (min(self.pitch, n) * k + 1) * sizeof(Rival)
@@ -60,7 +62,7 @@ cdef class Bounds(CodedSearch):
         self.group_drift = <float*>self.run_arena.take(self.groups, sizeof(float))
 
     cdef int form_groups(self) except -1 with gil:
-        """Starting rows say little about where centres end up, so this waits for the first update."""
+        """Starting rows say little about where centres end up, so this waits for one update."""
         cdef size slot, width = self.span * self.kernels.lanes
         group_centers(&self.centers, width, self.team, self.center_at)
         for slot in range(self.k):

@@ -80,7 +80,9 @@ cdef class Boxes(Leaves):
         for leaf in range(first, last):
             count = self.rows_in(leaf)
             self.dense.fetch(thread, self.order + leaf * self.tile_rows, count, fetched)
-            self.kernels.enclose(fetched, self.dense.single, count, self.rows.d, self.side_of(0, leaf))
+            self.kernels.enclose(
+                fetched, self.dense.single, count, self.rows.d, self.side_of(0, leaf)
+            )
             self.pack_leaf(thread, leaf)
         return 0
 
@@ -100,11 +102,12 @@ cdef class Boxes(Leaves):
         cdef int thread
         cdef Opened* path
         self.size_screen(self.k)
-        self.wide = Matrix(
-            <char*>self.run_arena.take(self.k * self.rows.d, sizeof(double)), self.k, self.rows.d, False
-        )
+        self.wide = Matrix(NULL, self.k, self.rows.d, False)
+        self.wide.data = <char*>self.run_arena.take(self.k * self.rows.d, sizeof(double))
         self.paths = self.run_arena.scratch(self.team.threads, LEVELS, sizeof(Opened))
-        self.lists = self.run_arena.scratch(self.team.threads, 2 * (self.top + 1) * room, sizeof(int))
+        self.lists = self.run_arena.scratch(
+            self.team.threads, 2 * (self.top + 1) * room, sizeof(int)
+        )
         for thread in range(self.team.threads):
             path = <Opened*>mine(self.paths, thread)
             for level in range(self.top + 1):
@@ -124,9 +127,8 @@ cdef class Boxes(Leaves):
         self.published = False
         # Among very many centres, ties can keep most as candidates; Ctrl-C needs short chunks then.
         cdef double cycles = 8 * FAN * self.tile_rows * (1 + self.k * self.k / 65536.0)
-        return self.team.run(
-            <Task>Boxes.visit, <void*>self, self.counts[1], self.team.chunk(self.counts[1], cycles, 1)
-        )
+        cdef size chunk = self.team.chunk(self.counts[1], cycles, 1)
+        return self.team.run(<Task>Boxes.visit, <void*>self, self.counts[1], chunk)
 
     cdef void open(self, Opened* path, size level, size box) noexcept nogil:
         """Narrow the centres down to this box's children. A thread's last path is mostly reused."""

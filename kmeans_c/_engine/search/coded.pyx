@@ -49,19 +49,24 @@ cdef class CodedSearch(Search):
         cdef Note* notes = self.kept if self.keep else <Note*>mine(self.spare_rows, thread)
         cdef int8_t* codes = <int8_t*>(notes + padded(self.rows.n if self.keep else count, 4))
         cdef size some, at = 0, first = start if self.keep else 0
-        cdef Coded out = Coded(count, self.stride, self.fine, codes + first * self.stride, notes + first)
+        cdef Coded out = Coded(
+            count, self.stride, self.fine, codes + first * self.stride, notes + first
+        )
         cdef float* scratch = <float*>mine(self.floats, thread)
         while at < count and not self.packed:
             some = min(self.dense.batch, count - at)
             count_from(start + at, some, which)
             self.dense.fetch(thread, which, some, fetched)
-            if self.kernels.code_rows(fetched, self.dense.single, some, &self.frame, &out, at, scratch):
+            if self.kernels.code_rows(
+                fetched, self.dense.single, some, &self.frame, &out, at, scratch
+            ):
                 shared_swap(&self.doubted, 1)
             at += some
         return out
 
     cdef size_panels(self, size count):
-        cdef size slots = padded(count, self.kernels.lanes), length = padded(self.rows.d << self.fine, 4)
+        cdef size slots = padded(count, self.kernels.lanes)
+        cdef size length = padded(self.rows.d << self.fine, 4)
         self.run_arena = Arena()
         cdef float* notes = <float*>self.run_arena.take(5 * slots, sizeof(float))
         self.panels = Panels(

@@ -60,9 +60,13 @@ cdef class Columns(Search):
         for k in range(self.screen.pitch):
             self.screen.square[k] = INFINITY
             if k < trials.count:
-                self.screen.square[k] = <float>min(self.sparse.norms[k].high * scale * scale, CLAMP * CLAMP)
+                self.screen.square[k] = <float>min(
+                    self.sparse.norms[k].high * scale * scale, CLAMP * CLAMP
+                )
         return self.team.run(
-            <Task>Columns.transpose, <void*>self, self.rows.d, padded(1 + 32768 // self.screen.pitch, 64)
+            <Task>Columns.transpose, <void*>self, self.rows.d, padded(
+                1 + 32768 // self.screen.pitch, 64
+            )
         )
 
     cdef int transpose(self, size start, size stop, int thread) except -1 nogil:
@@ -99,7 +103,9 @@ cdef class Columns(Search):
         cdef size i, count
         for i in range(start, stop):
             row = self.row_at(i)
-            count = self.kernels.screen_sparse(&row, &self.screen, <float*>mine(self.scores, thread), ids)
+            count = self.kernels.screen_sparse(
+                &row, &self.screen, <float*>mine(self.scores, thread), ids
+            )
             found[i - start] = ids[0] if count == 1 else self.nearest(thread, <int>i, ids, count)
         self.commit(thread, start, found, stop - start)
         return 0
@@ -109,4 +115,6 @@ cdef class Columns(Search):
         cdef size i
         for i in range(count):
             row = self.row_at(start + i)
-            self.kernels.try_sparse(&row, &self.screen, <float*>mine(self.scores, thread), trials, i)
+            self.kernels.try_sparse(
+                &row, &self.screen, <float*>mine(self.scores, thread), trials, i
+            )

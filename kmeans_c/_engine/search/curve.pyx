@@ -28,7 +28,9 @@ cdef enum:
     SHARED_ROWS = 1 << 15  # the whole team sorts a range this long; one thread sorts a shorter
 
 
-cdef void lay_grid(const Row* sample, size count, bint single, size d, int bits, Cells* cells) noexcept nogil:
+cdef void lay_grid(
+    const Row* sample, size count, bint single, size d, int bits, Cells* cells
+) noexcept nogil:
     """Each bit of a cell's number halves the side that is then longest."""
     cdef double side[BOX_COLUMNS]
     cdef double width[BOX_COLUMNS]
@@ -132,7 +134,9 @@ cdef class Sorter:
         return 0
 
     cdef int scatter_chunk(self, size start, size stop, int thread) except -1 nogil:
-        self.scatter(self.start + start, self.start + stop, self.places + start // self.chunk * CELLS)
+        self.scatter(
+            self.start + start, self.start + stop, self.places + start // self.chunk * CELLS
+        )
         return 0
 
     cdef int sort_cells(self, size first, size last, int thread) except -1 nogil:

@@ -67,7 +67,8 @@ cdef group_centers(const Matrix* centers, size group, Team team, int* order):
     cdef Splitter job = Splitter()
     cdef Arena arena = Arena()
     cdef size k
-    job.centers, job.group, job.groups, job.parts = centers[0], group, ceil_div(centers.count, group), 1
+    job.centers, job.parts = centers[0], 1
+    job.group, job.groups = group, ceil_div(centers.count, group)
     job.ranked = <Ranked*>arena.take(centers.count, sizeof(Ranked))
     job.poles = arena.scratch(team.threads, 2 * centers.d, sizeof(double))
     with nogil:

@@ -21,6 +21,8 @@ cdef class Leaves(Scan):
 
     cdef size rows_in(self, size leaf) noexcept nogil
     cdef void pack_leaf(self, int thread, size leaf) noexcept nogil
-    cdef int label_leaf(self, int thread, size leaf, Ranking* ranking, Changes* changes) except -1 nogil
+    cdef int label_leaf(
+        self, int thread, size leaf, Ranking* ranking, Changes* changes
+    ) except -1 nogil
     cdef void flush(self, int thread, Changes* changes) noexcept nogil
     cdef int unsort(self, size start, size stop, int thread) except -1 nogil

@@ -39,7 +39,9 @@ cdef class Leaves(Scan):
             self.tiles + leaf * self.tile_floats,
         )
 
-    cdef int label_leaf(self, int thread, size leaf, Ranking* ranking, Changes* changes) except -1 nogil:
+    cdef int label_leaf(
+        self, int thread, size leaf, Ranking* ranking, Changes* changes
+    ) except -1 nogil:
         """Label a leaf from the ranking's candidates."""
         cdef int found[MOST_TILE]
         cdef int places[MOST_TILE]
@@ -65,8 +67,8 @@ cdef class Leaves(Scan):
             doubts &= doubts - 1
         if self.passes == 0:
             for i in range(count):
-                changes.rows[at + i], changes.old[at + i], changes.new[at + i] = rows[i], -1, found[i]
-                known[i] = found[i]
+                changes.rows[at + i], changes.old[at + i] = rows[i], -1
+                changes.new[at + i] = known[i] = found[i]
         else:
             count = self.kernels.differing(found, known, count, places)
             for i in range(count):

@@ -75,7 +75,8 @@ cdef int resolve(
         row = contested[i]
         link, c.best[row] = last[row], -1
         while link >= 0:
-            c.rows[c.count], c.ids[c.count] = <int>(start + row), slots.center_at[s.rivals[link].slot]
+            c.rows[c.count] = <int>(start + row)
+            c.ids[c.count] = slots.center_at[s.rivals[link].slot]
             c.count += 1
             link = s.rivals[link].row
             if c.count == BATCH:

@@ -98,7 +98,9 @@ cdef class Scan(Search):
         cdef double cycles = 2 + (self.k + 8) * (self.rows.d + 4) / (2.0 * self.kernels.lanes)
         self.pack_centers(&self.centers)
         return self.team.run(
-            <Task>Scan.scan, <void*>self, self.rows.n, self.team.chunk(self.rows.n, cycles, MOST_TILE)
+            <Task>Scan.scan, <void*>self, self.rows.n, self.team.chunk(
+                self.rows.n, cycles, MOST_TILE
+            )
         )
 
     cdef int scan(self, size start, size stop, int thread) except -1 nogil:
@@ -121,7 +123,7 @@ cdef class Scan(Search):
                     doubts += 1
                     bits &= bits - 1
                 at += self.tile_rows
-            if doubts > 16 + count // 4 and not ranking.sharp:  # the data lies far from any one origin
+            if doubts > 16 + count // 4 and not ranking.sharp:  # the rows are far from the origin
                 shared_swap(&self.sharp, 1)
             at = 0
             while at < doubts:
@@ -147,7 +149,8 @@ cdef class Scan(Search):
                 found[i] = self.nearest(thread, rows[i], NULL, self.k)
             return 0
         self.pack(thread, rows, count, tile)
-        ranking.ids, ranking.count, ranking.sharp, ranking.scores = self.everyone, self.k, True, NULL
+        ranking.ids, ranking.count = self.everyone, self.k
+        ranking.sharp, ranking.scores = True, NULL
         cdef uint64_t doubts = self.kernels.rank(tile, &self.screen, &ranking, found)
         if not doubts:
             return 0

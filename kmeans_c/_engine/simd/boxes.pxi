@@ -19,7 +19,8 @@ cdef void locate(
                 values[i] = value_at(rows[min(at + i, count - 1)], j, single)
             low, scale = d_set(cells.low[j]), d_set(cells.scale[j])
             step = f_narrow(
-                d_mul(d_sub(d_load(values), low), scale), d_mul(d_sub(d_load(values + DLANES), low), scale)
+                d_mul(d_sub(d_load(values), low), scale),
+                d_mul(d_sub(d_load(values + DLANES), low), scale),
             )
             step = f_min(f_max(f_sub(step, f_set(0.5)), f_set(0)), f_set(<float>cells.last[j]))
             i_store(steps, f_round(step))

@@ -138,7 +138,7 @@ cdef inline bint read_limbs(const Grid* grid, const int64_t* limbs, Wide* x) noe
 
 cdef inline vd quotient(Wide* x, const Wide* by, bint weighted) noexcept nogil:
     """x / by, correctly rounded, or NaN where double-double cannot tell."""
-    cdef vd zero = d_set(0), first = d_div(x.high, by.high), second, doubt, below, above
+    cdef vd zero = d_set(0), first = d_div(x.high, by.high), second, doubt, wider, below, above
     if not (weighted or d_differ(d_add(d_abs(x.low), x.error), zero)):  # as float32 sums mostly are
         return first
     wide_take_product(x, first, by.high)
@@ -151,9 +151,8 @@ cdef inline vd quotient(Wide* x, const Wide* by, bint weighted) noexcept nogil:
         doubt = d_add(doubt, d_mul(d_abs(first), by.error))
         doubt = d_add(doubt, d_mul(d_abs(second), d_add(d_abs(by.low), by.error)))
     # The quotient is within doubt / by of first + second. Widen that past the next roundings.
-    doubt = d_where_less(
-        zero, doubt, d_add(d_mul(doubt, d_div(d_set(4), by.high)), d_mul(d_abs(second), d_set(1e-15))), zero
-    )
+    wider = d_add(d_mul(doubt, d_div(d_set(4), by.high)), d_mul(d_abs(second), d_set(1e-15)))
+    doubt = d_where_less(zero, doubt, wider, zero)
     below, above = d_add(first, d_sub(second, doubt)), d_add(first, d_add(second, doubt))
     return d_where_less(below, above, d_set(NAN), below)
 

@@ -23,8 +23,8 @@ cdef inline void score_eight(
     const Coded* rows, const int* which, const Panels* panels, size p, size width, bint fine,
     bint in_order, vf* out, size pitch,
 ) noexcept nogil:
-    """Scores of eight rows, `pitch` vectors apart, for one or two panels. If the rows are `in_order`,
-    the next ones are fetched meanwhile."""
+    """Scores of eight rows, `pitch` vectors apart, for one or two panels. If the rows are
+    `in_order`, the next ones are fetched meanwhile."""
     cdef const int8_t* panel = panels.codes + p * LANES * panels.length
     cdef const int8_t* codes[8]
     cdef const Note* note
@@ -49,7 +49,8 @@ cdef inline void score_eight(
         if j == end:
             break
     for w in range(width):
-        step, square = f_load(panels.step + (p + w) * LANES), f_load(panels.square + (p + w) * LANES)
+        step = f_load(panels.step + (p + w) * LANES)
+        square = f_load(panels.square + (p + w) * LANES)
         for r in range(8):
             note = rows.notes + which[r]
             out[r * pitch + w] = f_add(
@@ -94,7 +95,9 @@ cdef void score_run(
         p, out = p + width, out + width
 
 
-cdef inline void reach_four(Sweep* s, const vf* scores, size pitch, size at, size count) noexcept nogil:
+cdef inline void reach_four(
+    Sweep* s, const vf* scores, size pitch, size at, size count
+) noexcept nogil:
     """Set the upper bounds of up to four rows from their scores."""
     cdef vf best[4]
     cdef vf its_error[4]
@@ -116,7 +119,7 @@ cdef inline void reach_four(Sweep* s, const vf* scores, size pitch, size at, siz
 
 
 cdef size score_all(Sweep* s) noexcept nogil:
-    """With no bounds: list every row's rivals, set its upper bound, and return how many there are."""
+    """With no bounds: set each row's upper bound, list its rivals, and return their number."""
     cdef const Panels* panels = s.panels
     cdef vf* scores = <vf*>s.scratch
     cdef vf upper, reach

@@ -16,7 +16,8 @@ cdef inline uint64_t failing(const float* lower, const float* upper) noexcept no
     cdef uint64_t clear = 0
     cdef size v
     for v in range(WORD_VECTORS):
-        clear |= <uint64_t>f_less(f_load(upper + v * LANES), f_load(lower + v * LANES)) << (v * LANES)
+        clear |= <uint64_t>f_less(f_load(upper), f_load(lower)) << (v * LANES)
+        upper, lower = upper + LANES, lower + LANES
     return ~clear
 
 
@@ -39,7 +40,9 @@ cdef inline uint64_t age_bounds(Sweep* s, size at) noexcept nogil:
     return failing(<const float*>least, s.upper + at)
 
 
-cdef inline void tighten(Sweep* s, const int* rows, size count, bint fine, float* own) noexcept nogil:
+cdef inline void tighten(
+    Sweep* s, const int* rows, size count, bint fine, float* own
+) noexcept nogil:
     """Score up to 64 rows against their own centres, for fresh upper bounds. Scores go to `own`."""
     cdef Panels panels = s.panels[0]
     cdef Coded coded = s.rows
@@ -101,7 +104,7 @@ cdef size take_rivals(
 cdef void bound_rows(
     const Sweep* s, const int* rows, size count, size p, vf* scores, float* lowers
 ) noexcept nogil:
-    """Score rows against a panel, less their own centres, and bound their distances to all of it."""
+    """Score rows against a panel, and bound their distances to all of it but their own centres."""
     cdef vf copy[LANES]
     cdef vf worst = f_set(s.panels.worst[p])
     cdef const int* slot = s.slot
@@ -173,5 +176,7 @@ cdef size sweep(Sweep* s) noexcept nogil:
             rows[count + p] = 0
         for p in range(g * s.span, min((g + 1) * s.span, s.panels.count)):
             for word in range(ceil_div(count, 64)):
-                found = score_bucket(s, rows + 64 * word, min(count - 64 * word, 64), g, p, own, found)
+                found = score_bucket(
+                    s, rows + 64 * word, min(count - 64 * word, 64), g, p, own, found
+                )
     return found
