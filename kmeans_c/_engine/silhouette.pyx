@@ -7,7 +7,7 @@ only one running total, and the threads cannot change a bit.
 import numpy as np
 
 from libc.math cimport INFINITY
-from libc.string cimport memset
+from libc.string cimport memcpy, memset
 
 from kmeans_c._engine.dense cimport DenseRows
 from kmeans_c._engine.rows cimport Centers, Rows
@@ -15,9 +15,10 @@ from kmeans_c._engine.simd.table cimport BLOCK_ROWS, Row, padded, size, value_at
 from kmeans_c._engine.threads cimport Task
 
 cdef enum:
-    PIECE = 128             # the most rows in one
-    PIECE_CELLS = 1 << 16   # so that the host stays in the cache
-    SPARSE_CELLS = 1 << 21  # a sparse host is made dense, but little of it is read
+    PIECE = 128             # the most rows in one...
+    PIECE_CELLS = 1 << 21   # ...and about the most values, once it is dense
+    GROUP = 4 * BLOCK_ROWS  # rows measured at a time
+    CACHED_CELLS = 1 << 15  # so much of the host stays in the cache for a whole group
 
 
 cdef class Meetings:
@@ -55,28 +56,26 @@ cdef class Meetings:
     cdef int measure(
         self, int thread, const int* which, size some, size count, double* out
     ) except -1 nogil:
-        """The squares from up to BLOCK_ROWS rows to the host's, each row's padded to 16."""
+        """The squares from up to GROUP rows to the host's, each row's padded to 16."""
         cdef size r
         for r in range(some):
             self.rows.measure_row(thread, which[r], 0, count, out + r * padded(count, 16))
         return 0
 
     cdef int meet(self, size start, size stop, int thread) except -1 nogil:
-        cdef double block[BLOCK_ROWS * PIECE]
+        cdef double block[GROUP * PIECE]
         cdef double sums[PIECE]
         cdef double* distances
-        cdef size piece, i, first, length
+        cdef size piece, i, first, length, some
         cdef size count = self.starts[self.host + 1] - self.starts[self.host]
         for piece in range(self.host + start, self.host + stop):
             first, length = self.starts[piece], self.starts[piece + 1] - self.starts[piece]
             memset(&self.owed[piece, 0], 0, count * sizeof(double))
             for i in range(length):
-                if i % BLOCK_ROWS == 0:
-                    self.measure(
-                        thread, &self.order[first + i], min(length - i, <size>BLOCK_ROWS), count,
-                        block,
-                    )
-                distances = block + i % BLOCK_ROWS * padded(count, 16)
+                if i % GROUP == 0:
+                    some = min(length - i, <size>GROUP)
+                    self.measure(thread, &self.order[first + i], some, count, block)
+                distances = block + i % GROUP * padded(count, 16)
                 if self.roots:
                     self.rows.kernels.roots(distances, count)
                 sums[i] = add_to(&self.owed[piece, 0], distances, count)
@@ -92,7 +91,7 @@ cdef class DenseMeetings(Meetings):
 
     cdef double[::1] origin
     cdef double[:, :, ::1] columns
-    cdef double[:, ::1] visitors  # per thread, BLOCK_ROWS rows
+    cdef double[:, ::1] visitors  # per thread, a group
 
     cdef welcome(self, host):
         cdef size d = self.rows.d, count = len(host)
@@ -103,7 +102,7 @@ cdef class DenseMeetings(Meetings):
         self.recenter(0, &self.order[self.starts[self.host]], count, &points[0, 0])
         self.columns = panels.reshape(-1, 16, d + 1).transpose(0, 2, 1).copy()
         if self.host == 0:
-            self.visitors = np.zeros((self.rows.team.threads, BLOCK_ROWS * (d + 1) + 16))
+            self.visitors = np.zeros((self.rows.team.threads, GROUP * (d + 1) + 16))
 
     cdef void recenter(self, int thread, const int* which, size count, double* out) noexcept nogil:
         """Write each row less the origin, and then its squared length."""
@@ -122,13 +121,25 @@ cdef class DenseMeetings(Meetings):
         self, int thread, const int* which, size some, size count, double* out
     ) except -1 nogil:
         cdef double* visitors = &self.visitors[thread, 0]
-        cdef size r, i, pitch = padded(count, 16)
+        cdef double block[BLOCK_ROWS * PIECE]
+        cdef size r, i, width, at = 0, d = self.rows.d, pitch = padded(count, 16)
+        cdef bint doubts = False
         self.recenter(thread, which, some, visitors)
-        if self.rows.kernels.block_squares(visitors, &self.columns[0, 0, 0], self.rows.d, pitch, out):
+        while at < pitch:
+            width = min(padded(CACHED_CELLS // d + 1, 16), pitch - at)
             for r in range(some):
-                for i in range(count):
-                    if out[r * pitch + i] < 0:
-                        self.rows.measure_row(thread, which[r], i, 1, out + r * pitch + i)
+                if r % BLOCK_ROWS == 0:
+                    doubts |= self.rows.kernels.block_squares(
+                        visitors + r * (d + 1), &self.columns[at // 16, 0, 0], d, width,
+                        block if width < pitch else out + r * pitch,
+                    )
+                if width < pitch:
+                    memcpy(out + r * pitch + at, block + r % BLOCK_ROWS * width, 8 * width)
+            at += width
+        for r in range(some if doubts else 0):
+            for i in range(count):
+                if out[r * pitch + i] < 0:
+                    self.rows.measure_row(thread, which[r], i, 1, out + r * pitch + i)
         return 0
 
 
@@ -151,8 +162,8 @@ def mean_distances(Rows rows, order, sizes, bint roots):
     """For the rows in `order`, which lists clusters of these sizes in turn: the mean distance to
     the rest of their own cluster, and the least to another. Without `roots`, of the squares."""
     cdef Meetings job = Meetings() if rows.sparse else DenseMeetings()
-    cdef size piece, chunk, cells = SPARSE_CELLS if rows.sparse else PIECE_CELLS
-    cdef size step = min(padded(cells // rows.d + 1, 16), PIECE)
+    cdef size piece, chunk
+    cdef size step = min(padded(PIECE_CELLS // rows.d + 1, 16), PIECE)
     counts = -(-sizes // step)
     cluster = np.repeat(np.arange(len(sizes)), counts)
     within = np.arange(len(cluster)) - (counts.cumsum() - counts)[cluster]
