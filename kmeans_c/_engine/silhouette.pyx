@@ -131,7 +131,7 @@ cdef class DenseMeetings(Meetings):
                 if r % BLOCK_ROWS == 0:
                     doubts |= self.rows.kernels.block_squares(
                         visitors + r * (d + 1), &self.columns[at // 16, 0, 0], d, width,
-                        block if width < pitch else out + r * pitch,
+                        &block[0] if width < pitch else out + r * pitch,
                     )
                 if width < pitch:
                     memcpy(out + r * pitch + at, block + r % BLOCK_ROWS * width, 8 * width)
