@@ -18,9 +18,13 @@ from benchmarks.workloads import Workload
 LLOYD_EPOCHS = 20
 
 
-def sampled_settings(k: int) -> dict[str, Any]:
-    """Give our settings for reaching the sum of squares of FAISS's default."""
-    return {"init": "k-means++", "max_samples": 256 * k, "epochs": 10, "tol": 1e-4}
+def sampled_settings(n: int, d: int, k: int) -> dict[str, Any]:
+    """Give our settings for reaching the sum of squares of FAISS's default, as in the docs."""
+    if d <= 4:
+        return {"init": "k-means++", "max_samples": 64 * k, "epochs": 10}
+    if n > 256 * k:
+        return {"max_samples": 512 * k + 4096, "epochs": 15}
+    return {"epochs": 45}
 
 
 @dataclass(frozen=True)
@@ -55,7 +59,8 @@ class Ours(Contestant):
         )
 
     def sampled(self, workload: Workload, seed: int, threads: int) -> Call:
-        return self.fit(workload, threads, random_state=seed, **sampled_settings(workload.k))
+        settings = sampled_settings(*workload.x.shape, workload.k)
+        return self.fit(workload, threads, random_state=seed, **settings)
 
     def fitted(self, centers: np.ndarray, threads: int) -> Any:
         from kmeans_c import KMeans_class
