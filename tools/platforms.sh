@@ -38,8 +38,9 @@ build() { # folder; builds the package into it, with every level, by whatever $C
 check() { # a command that starts Python, then "--", then options for pytest
     local python=()
     while [ "$1" != -- ]; do python+=("$1") && shift; done
-    "${python[@]}" -c 'import kmeans_c; kmeans_c.show_config()' </dev/null | cat
-    "${python[@]}" -m pytest -q -p no:cacheprovider "${@:2}" </dev/null | tail -n 15
+    # Python under Wine starts only if its three streams are pipes.
+    : | "${python[@]}" -c 'import kmeans_c; kmeans_c.show_config()' 2>&1 | cat
+    : | "${python[@]}" -m pytest -q --tb=short -p no:cacheprovider "${@:2}" 2>&1 | tail -n 60
 }
 
 levels() { # the levels expected, then a command that starts Python
