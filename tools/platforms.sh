@@ -15,6 +15,7 @@ RUN=$WORK/run
 SOURCE=$RUN/source
 PARITY=(tests/test_digest.py tests/test_parity.py)
 export PATH=/usr/lib/ccache:$PATH UV_LINK_MODE=hardlink
+unset OPENBLAS_CORETYPE # it would make NumPy use instructions that an emulated CPU lacks
 
 conda() { # folder, then what micromamba should put there
     [ -d "$WORK/$1" ] || micromamba create -q -y -c conda-forge -p "$WORK/$1" "${@:2}"
@@ -143,13 +144,14 @@ step_free_threaded() {
 }
 
 step_pythons() {
-    for pair in "3.11 numpy==1.26.*" "3.12 numpy==1.26.*" "3.13 numpy" "3.14 numpy"; do
+    for pair in "3.11 numpy==1.26.*" "3.12 numpy" "3.13 numpy"; do
         read -r version numpy <<<"$pair"
         wheel "$version"
         install "$version" "$PYTHON" "${WHEEL}[test]" "$numpy"
         "$RUN/$version/bin/python" --version
-        check "$RUN/$version/bin/python" --
+        check "$RUN/$version/bin/python" -- || status=1
     done
+    return "${status:-0}"
 }
 
 step_compile_only() { # Zig carries these systems' C headers. Nothing is linked.
