@@ -81,35 +81,39 @@ def kernels(level: str, flags: list[str]) -> Extension:
         stub.write_text('include "kernels.pxi"\n')
     built = extension(f"kmeans_c._engine.simd.kernels_{level}", stub, flags)
     built.define_macros.append(("CYTHON_INLINE", INLINE))
-    # A source install goes on, with a warning, without a level that its compiler is too old for.
-    built.optional = level != "baseline" and not RELEASE
     return built
 
 
+LEVELS = levels(target_machine())
 modules = [
     extension(".".join(source.with_suffix("").parts), source, [])
     for source in sorted(ENGINE.rglob("*.pyx"))
 ]
-modules += [kernels(*level) for level in {"baseline": [], **levels(target_machine())}.items()]
+modules += [kernels(*level) for level in {"baseline": [], **LEVELS}.items()]
 modules += [extension(SHARED, GENERATED / "_memoryview.c", [])]
 
+modules = cythonize(
+    modules,
+    build_dir=GENERATED.as_posix(),
+    include_path=[".", SIMD.as_posix()],
+    shared_utility_qualified_name=SHARED,
+    compiler_directives={
+        "language_level": 3,
+        "boundscheck": bool(CHECK),
+        "initializedcheck": bool(CHECK),
+        "wraparound": False,
+        "cdivision": True,
+        "auto_pickle": False,
+        "binding": False,
+        "freethreading_compatible": True,
+    },
+)
+for module in modules:  # cythonize would drop this setting
+    # A source install goes on, with a warning, without a level that its compiler is too old for.
+    module.optional = not RELEASE and module.name.partition(".kernels_")[2] in LEVELS
+
 setup(
-    ext_modules=cythonize(
-        modules,
-        build_dir=GENERATED.as_posix(),
-        include_path=[".", SIMD.as_posix()],
-        shared_utility_qualified_name=SHARED,
-        compiler_directives={
-            "language_level": 3,
-            "boundscheck": bool(CHECK),
-            "initializedcheck": bool(CHECK),
-            "wraparound": False,
-            "cdivision": True,
-            "auto_pickle": False,
-            "binding": False,
-            "freethreading_compatible": True,
-        },
-    ),
+    ext_modules=modules,
     options={
         "build": {"build_base": str(BUILD), **({"build_lib": str(BUILD / "lib")} if CHECK else {})},
         "build_ext": {"parallel": os.cpu_count()},
