@@ -6,6 +6,7 @@
 #include <string.h>
 
 #ifdef _MSC_VER
+#pragma fp_contract(off) /* before Visual Studio 2022, /fp:precise may fuse */
 #define OP static __forceinline
 #else
 #define OP static inline __attribute__((always_inline))
