@@ -3,6 +3,7 @@
 import copy
 from decimal import Decimal
 from fractions import Fraction
+from operator import methodcaller
 
 import numpy as np
 import pytest
@@ -30,11 +31,9 @@ def frame(x, **options):
     return pytest.importorskip("pandas").DataFrame(x, **options)
 
 
+TYPES = ["u1", "i1", "i2", "u4", "i8", "f2", "g", ">f8", ">i4", ">f2", "O"]
 FORMS = {
-    **{
-        t: lambda x, t=t: x.astype(t)
-        for t in ["u1", "i1", "i2", "u4", "i8", "f2", "g", ">f8", ">i4", ">f2", "O"]
-    },
+    **{name: methodcaller("astype", name) for name in TYPES},
     "fortran": np.asfortranarray,
     "fortran u1": lambda x: np.asfortranarray(x, "u1"),
     "strided": lambda x: x.repeat(2, axis=0).repeat(3, axis=1)[::2, ::3],
