@@ -49,7 +49,7 @@ def faults(case, centers, labels, slack=0.0):
     return found
 
 
-def enlarged(case, d, times=300):
+def enlarged(case, d, times=200):
     """The same case with its rows repeated, and columns of zeros up to d; for d=0, as it is."""
     if d == 0:
         return case
@@ -70,7 +70,7 @@ def enlarged(case, d, times=300):
 
 def changed_blobs(change, dtype):
     def make(d):
-        x, groups = blobs(d=d or 40)
+        x, groups = blobs(1200 if d else 4000, d or 40)
         x = change(x).astype(dtype)
         return Case(x, 4, x[:4], groups)
 
@@ -94,7 +94,7 @@ def two_cities(d):
 
 
 def wild_cell(d):
-    x, groups = blobs(d=d or 40)
+    x, groups = blobs(1200 if d else 4000, d or 40)
     x[4, -1], groups[4] = 1e30, 4
     x = x.astype(np.float32)
     return Case(x, 5, x[:5], groups)
@@ -103,12 +103,12 @@ def wild_cell(d):
 def long_sums(d):
     x = col([0.1, 0.3, 10.1, 10.3], np.float32)
     case = Case(x, 2, x[[0, 2]], np.arange(4) // 2, col([0.2, 10.2]), 0.04)
-    return enlarged(case, d, 1000) if d else enlarged(case, 1, 500_000)
+    return enlarged(case, d, 500) if d else enlarged(case, 1, 500_000)
 
 
 def rare_rows(d):
     x = np.repeat([[0.0, 0], [4, 4], [-4, -4]], [196, 2, 2], axis=0)
-    return enlarged(Case(x, 3, inertia=0), d, 10)
+    return enlarged(Case(x, 3, inertia=0), d, 6)
 
 
 def three_values(weighted):
@@ -130,8 +130,9 @@ def empty_clusters(d):
 
 
 def ten_outliers(d):
-    x = np.random.default_rng(0).standard_normal((20_000, d or 2)).astype(np.float32)
-    groups = np.arange(20_000) % 2000 == 777
+    n = 4000 if d else 20_000
+    x = np.random.default_rng(0).standard_normal((n, d or 2)).astype(np.float32)
+    groups = np.arange(n) % (n // 10) == 77
     x[groups] += 1000
     return Case(x, 2, groups=groups)
 

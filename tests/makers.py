@@ -31,9 +31,9 @@ def using(search=None, level=None):
         dispatch.use(before[1])
 
 
-def engines(searches=SEARCHES):
+def engines(searches=SEARCHES, levels=LEVELS):
     """Put each pair of search and instruction set in use in turn, and yield its name."""
-    for level in LEVELS:
+    for level in levels:
         for search in searches:
             with using(search, level):
                 yield f"{search} on {level}"

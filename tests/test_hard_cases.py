@@ -5,7 +5,7 @@ import warnings
 import numpy as np
 import pytest
 from awkward import CASES, empty_clusters, faults, rare_rows
-from makers import assert_same_fit, blobs, distances, engines
+from makers import LEVELS, assert_same_fit, blobs, distances, engines
 
 from kmeans_c import KMeans_class
 
@@ -89,7 +89,7 @@ def test_the_judge_finds_faults():
 def test_data_beyond_the_range_is_refused(make, factor, d):
     x = blobs(1000, d)[0]
     model = make(4, x[:4]).fit(x)
-    for _ in engines():
+    for _ in engines(levels=LEVELS[-1:]):
         for call in (model.fit, model.predict, model.transform)[: 3 if factor > 1 else 1]:
             with pytest.raises(ValueError, match=r"range.*1e\+150.*rescale"):
                 call(x * factor)

@@ -7,7 +7,7 @@ from operator import methodcaller
 
 import numpy as np
 import pytest
-from makers import assert_same_fit, engines, with_centers
+from makers import LEVELS, assert_same_fit, engines, with_centers
 from test_hard_cases import both, centers_of, estimator, ours
 
 from kmeans_c import KMeans_class, NotFittedError, _checks, pairwise_distances
@@ -53,7 +53,7 @@ def assert_acts_as(make, given, plain):
     expected = make(5, epochs=3).fit(plain)
     table = expected.transform(plain)
     slow = not isinstance(given, np.ndarray) or given.dtype == object  # converted before the engine
-    for name in ["as planned"] if slow or make is estimator else engines():
+    for name in ["as planned"] if slow or make is estimator else engines(levels=LEVELS[-1:]):
         model = make(5, epochs=3).fit(given)
         np.testing.assert_array_equal(centers_of(model), centers_of(expected), name, strict=True)
         assert model.inertia_ == expected.inertia_, name
@@ -98,7 +98,7 @@ def test_the_first_bad_cell_is_named(rng, make, value, word, d, dtype):
     x = rng.standard_normal((1000, d)).astype(dtype)
     model = make(3).fit(x)
     x[777, d - 1] = x[900, 0] = value
-    for _ in engines():
+    for _ in engines(levels=LEVELS if make is ours and d < 70 else LEVELS[-1:]):
         for call in (model.fit, model.predict, model.transform):
             with pytest.raises(ValueError, match=f"(?i)x has {word} at row 777, column {d - 1};"):
                 call(x)

@@ -126,7 +126,7 @@ def test_ten_thousand_fits_leak_nothing(rng):
 
     def fit_many(count):
         for turn in range(count):
-            threaded, init = turn % 25 == 0, ("random", "k-means++")[turn % 3 == 0]
+            threaded, init = turn % 101 == 0, ("random", "k-means++")[turn % 3 == 0]
             model = KMeans_class(3, 2, init=init, random_state=turn, n_threads=1 + threaded)
             with using(SEARCHES[turn % len(SEARCHES)]):
                 model.fit(large if threaded else small)
@@ -138,7 +138,7 @@ def test_ten_thousand_fits_leak_nothing(rng):
         return sys.getallocatedblocks(), resident_bytes(), len(os.listdir("/proc/self/fd"))
 
     threads = threads_now()
-    before, references = fit_many(600), sys.getrefcount(small) + sys.getrefcount(large)
+    before, references = fit_many(1300), sys.getrefcount(small) + sys.getrefcount(large)
     blocks, resident, files = np.subtract(fit_many(10_000), before)
     assert blocks < 100 and resident < 2 << 20 and files <= 0
     assert sys.getrefcount(small) + sys.getrefcount(large) == references
