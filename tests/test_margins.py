@@ -57,16 +57,23 @@ def test_so_many_centres_that_their_indices_blur_a_score(rng, d):
 
 
 @pytest.mark.parametrize("d", [1, 2, 7, 60])
-@pytest.mark.parametrize(
-    ("scale", "offset"), [(1, 1e2), (1, 1e5), (1e-22, 0), (1e-44, 0), (1e14, 0), (1e20, 1e21)]
-)
+@pytest.mark.parametrize(("scale", "offset"), [(1, 1e2), (1, 1e5), (1e14, 0), (1e20, 1e21)])
 def test_a_group_unlike_the_rest(rng, d, scale, offset):
     """Ordinary rows set the screen's origin and scale. The close calls are far from either."""
     odd = scale * rng.standard_normal((4, d)) + offset
     ordinary = rng.standard_normal((300, d))
-    ordinary = np.stack([ordinary, -ordinary], axis=1).reshape(-1, d)
-    x = np.vstack([np.zeros((700, d)) if scale < 1 else ordinary, on_boundaries(rng, odd, 200)])
+    x = np.vstack([ordinary, ordinary, on_boundaries(rng, odd, 200)])
     assert_nearest(x, np.vstack([odd, ordinary[:2]]))
+
+
+@pytest.mark.parametrize("d", [1, 2, 60])
+@pytest.mark.parametrize("scale", [1e-22, 1e-44])
+def test_a_tiny_group_at_the_screens_origin(rng, d, scale):
+    """Most rows are +1 or -1, in runs that give any even sample the mean zero and the scale one."""
+    odd = scale * rng.standard_normal((4, d))
+    x = np.repeat([[1.0], [-1]], 1024, axis=0) * np.ones(d)
+    x[1::16] = on_boundaries(rng, odd, 128) + scale * rng.standard_normal((128, d)) / 10
+    assert_nearest(x, np.vstack([odd, x[0], x[-1]]))
 
 
 @pytest.mark.parametrize("d", [1, 3, 20])
@@ -75,6 +82,12 @@ def test_squares_that_underflow(rng, d, scale):
     centers = rng.standard_normal((5, d))
     x = np.repeat(rng.standard_normal((40, d)), 70, axis=0) if d < 9 else rng.normal(size=(500, d))
     assert_nearest(scale * x, scale * centers)
+
+
+@pytest.mark.parametrize("scale", [1e-22, 3e18])
+def test_squares_beyond_float32(rng, scale):
+    x = (scale * rng.standard_normal((300, 40))).astype(np.float32)
+    assert_nearest(x[5:], x[:5])
 
 
 @pytest.mark.parametrize("d", [1, 2, 3, 8])

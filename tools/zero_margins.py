@@ -38,6 +38,8 @@ MARGINS = {
     "ageing a gap": ("simd/gaps.pxi", "(1 - ", "4", " * ROUNDING)"),
     "gap, score": ("simd/gaps.pxi", "(1 - ", "2", " * quick_error"),
     "gap, roots": ("simd/gaps.pxi", "(1 - ", "8", " * ROUNDING)"),
+    "float32 skim, relative": ("dense.pyx", "* ", "1.5e-7", ")"),
+    "float32 skim, underflow": ("dense.pyx", "+ ", "1e-30", ""),
     "squares that share a root": ("search/base.pyx", "(1 - ", "1e-15", ")"),
     "k-means++ draw, relative": ("potential.pyx", "* ", "4.5e-16", " * total"),
     "k-means++ draw, underflow": ("potential.pyx", "* ", "1e-307", ""),

@@ -25,6 +25,7 @@ cdef struct Worker:
 
 cdef class Team:
     cdef readonly int threads
+    cdef readonly double shared_seconds  # spent in jobs that workers took part in
     cdef Board board
     cdef Worker* workers
     cdef int started

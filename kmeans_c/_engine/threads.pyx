@@ -163,6 +163,7 @@ cdef class Team:
             return 0
         if self.workers == NULL:
             self.hire()
+        cdef double began = cpu_seconds()
         board.task, board.job, board.total, board.chunk = task, job, total, chunk
         board.chunks = ceil_div(total, chunk)
         shared_swap(&board.cancelled, 0)
@@ -180,6 +181,7 @@ cdef class Team:
                 if not work_once(board, 0):
                     idle(start)
                     start += 1
+        self.shared_seconds += cpu_seconds() - began
         return 0
 
     def __dealloc__(self):
