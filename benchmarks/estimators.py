@@ -12,8 +12,8 @@ from benchmarks.workloads import Workload
 
 MODULES = {"scikit-learn": "sklearn.cluster", "kmeans_c": "kmeans_c.sklearn"}
 WORKLOADS = ["iris", "pixels", "cities", "flights", "noise", "fashion10", "glosses"]
-STREAMED = ["pixels", "noise"]
-STREAM_ROWS, BATCH_ROWS = 50_000, 1024
+STREAMED = ["pixels", "noise", "fashion10", "glosses"]
+STREAM_ROWS, BATCH_ROWS = 30_000, 1024
 
 
 def fit(module: str, workload: Workload, seed: int, threads: int) -> Call:
@@ -46,7 +46,7 @@ def main() -> None:
     parser = argparse.ArgumentParser("python -m benchmarks.estimators", description=__doc__)
     parser.add_argument("workloads", nargs="*", type=workloads.check_name)
     parser.add_argument("--threads", type=positive, default=machine.usable_cores())
-    parser.add_argument("--seeds", type=positive, default=2, help="average over this many (2)")
+    parser.add_argument("--seeds", type=positive, default=1, help="average over this many (1)")
     args = parser.parse_args()
     # The trials' processes find these functions by the module's name, which is not __main__.
     jobs = import_module("benchmarks.estimators")
@@ -59,7 +59,7 @@ def main() -> None:
             except workloads.MissingDataError as error:
                 print(f"{name} is skipped: {error}\n")
                 continue
-            settings = name, args.threads, 0.4, 300, args.seeds, 0.2
+            settings = name, args.threads, 0.4, 300, args.seeds
             results = {
                 title: measure(Trial(partial(job, module), *settings), env)
                 for title, module in MODULES.items()
@@ -68,7 +68,7 @@ def main() -> None:
             line |= compare(results)
             line["Our sum of squares"] = "" if more is None else f"{more:+.3%}"
             lines.append(line)
-    print(report.table(lines))
+    print(f"{report.table(lines)}\n\nThreads: {args.threads}.")
 
 
 if __name__ == "__main__":

@@ -53,7 +53,18 @@ def _is_plain(X: Any) -> bool:
     return type(X) is np.ndarray and X.ndim == 2 and X.size > 0 and X.dtype.kind in "fiub"
 
 
+def _is_plain_frame(X: Any) -> bool:
+    """Whether X is a DataFrame of NumPy's own numbers, for which the same holds."""
+    return (
+        hasattr(X, "iloc")
+        and X.ndim == 2
+        and all(isinstance(dtype, np.dtype) and dtype.kind in "fiu" for dtype in X.dtypes.tolist())
+    )
+
+
 def table(X: Any, name: str = "X") -> Table:
+    if _is_plain_frame(X):
+        X = np.asarray(X)
     if _is_plain(X) or (sparse.issparse(X) and X.ndim == 2):
         return _checks.table(X, name)
     if np.ma.isMaskedArray(X):  # check_array would drop the mask
