@@ -1,0 +1,3 @@
+from kmeans_c._engine.clusters import Clusters
+
+def move_rows(clusters: Clusters, rounds: int) -> bool: ...
