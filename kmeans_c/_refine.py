@@ -70,8 +70,8 @@ class Walk:
         Shallow breaths get more noise, or they would all be the same.
         """
         added = self.current.far_rows(count, 0.2 + 4 / count, self.rng)
-        grown = self.settle(np.concatenate([self.current.centers(), added]))
-        self.attempt(grown.merged(count, 0.2 + 2 / count, self.rng))
+        grown = np.concatenate([self.current.centers(), added])
+        self.attempt(self.settle(grown).merged(count, 0.2 + 2 / count, self.rng))
 
     def swap(self) -> None:
         """Move one centre elsewhere (Fränti's random swap)."""
@@ -98,9 +98,9 @@ class Walk:
         return self.best.centers()
 
 
-def _sample(problem: Problem, clusters: Clusters, size: int, rng: Random) -> Problem:
+def _sample(problem: Problem, clusters: Clusters, k: int, size: int, rng: Random) -> Problem:
     """Weighted rows that stand for all of them. Under a tight budget, their copy is on disk."""
-    x, limit = problem.table, problem.budget.limit
+    x, limit = problem.table, problem.budget.for_rows
     share = None if limit == np.inf else 1 + int(limit / 8)
     which, weights = clusters.sample(size, rng)
     if isinstance(x.values, Csr):
@@ -112,7 +112,7 @@ def _sample(problem: Problem, clusters: Clusters, size: int, rng: Random) -> Pro
         for start in range(0, len(which), step):
             copy[start : start + step] = x.values[which[start : start + step]]
         part = Table(copy, x.name, x.flat, x.names)
-    budget = Budget(len(which), x.width, share)
+    budget = Budget(len(which), x.width, share, k)
     return type(problem)(part, weights, type(problem.metric)(), problem.team, budget)
 
 
@@ -150,7 +150,7 @@ def refine(
     else:
         searched, size = problem, max(LEAST_SAMPLE, ROWS_A_CENTER * k)
         if rows.n > 4 * size:
-            searched = _sample(problem, Clusters(data, centers, empty), size, rng)
+            searched = _sample(problem, Clusters(data, centers, empty), k, size, rng)
         proposal = Walk(searched, centers.array.copy(), settings, rng).run(settings.refine)
         if searched is problem:
             data = problem.new_pass(k, PASSES)

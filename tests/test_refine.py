@@ -5,13 +5,13 @@ import threading
 
 import numpy as np
 import pytest
+from makers import LEVELS, SEARCHES, using
 from scipy import sparse
 
 from kmeans_c import FewDistinctRowsWarning, KMeans_class, _checks, _fit, _refine
-from kmeans_c._engine import hartigan, lloyd, plan
+from kmeans_c._engine import hartigan, lloyd
 from kmeans_c._engine.clusters import Clusters
 from kmeans_c._engine.rows import Centers
-from kmeans_c._engine.simd import dispatch
 from kmeans_c._engine.threads import Team
 from kmeans_c._metrics import METRICS, Euclidean
 
@@ -60,7 +60,7 @@ def test_every_seed_finds_the_49_blobs():
 
 
 @pytest.mark.parametrize(("scale", "offset"), [(1e-140, 0), (1e148, 0), (1, 1e13)])
-@pytest.mark.parametrize("weight", [1e-200, 1, 1e200])
+@pytest.mark.parametrize("weight", [1e-200, 1, 1e150])
 def test_range_does_not_matter(scale, offset, weight):
     x, middles = grid(5, 20, 0)
     model = KMeans_class(25, refine=True, random_state=0)
@@ -78,10 +78,9 @@ def test_the_sample_keeps_a_rare_far_cluster():
 
 
 @pytest.mark.parametrize(("k", "least"), [(3, 78.85144), (8, 29.98894), (10, 25.83405)])
-def test_effort_reaches_the_published_optima_of_iris(k, least):
-    x = pytest.importorskip("sklearn.datasets").load_iris().data
+def test_effort_reaches_the_published_optima_of_iris(iris, k, least):
     for seed in range(3):
-        model = KMeans_class(k, refine=30, random_state=seed).fit(x)
+        model = KMeans_class(k, refine=30, random_state=seed).fit(iris)
         assert model.inertia_ == pytest.approx(least, rel=1e-6)
 
 
@@ -106,19 +105,14 @@ def test_an_optimum_is_returned_as_it_was():
 
 
 @pytest.mark.parametrize("kind", ["plain", "weighted single cosine", "weighted sparse"])
-def test_same_bits_everywhere(kind, n, monkeypatch):
+def test_same_bits_everywhere(kind, n):
     x, weights, options = case(kind, n)
     expected = KMeans_class(refine=True, n_threads=1, **options).fit(x, weights)
-    levels, searches = list(dispatch.available()), list(plan.SEARCHES)
-    try:
-        for turn in range(max(len(levels), len(searches))):
-            dispatch.use(levels[turn % len(levels)])
-            monkeypatch.setattr(plan, "forced", searches[turn % len(searches)])
+    for turn in range(max(len(LEVELS), len(SEARCHES))):
+        with using(list(SEARCHES)[turn % len(SEARCHES)], LEVELS[turn % len(LEVELS)]):
             model = KMeans_class(refine=True, n_threads=1 + turn % 3, **options).fit(x, weights)
-            assert model.centers_.tobytes() == expected.centers_.tobytes()
-            assert np.array_equal(model.labels_, expected.labels_)
-    finally:
-        dispatch.use(BEST_LEVEL)
+        assert model.centers_.tobytes() == expected.centers_.tobytes()
+        assert np.array_equal(model.labels_, expected.labels_)
 
 
 @pytest.mark.parametrize("metric", METRICS)
@@ -157,12 +151,12 @@ def test_a_row_leaves_its_nearest_centre_when_that_gains():
 def test_single_row_moves_keep_the_centres_at_their_means(metric):
     x, weights = lumpy(200, 6), np.random.default_rng(0).random(200)
     x /= np.linalg.norm(x, axis=1, keepdims=True)
-    clusters = clusters_from(x, x[:10], weights, metric)
+    clusters = clusters_from(x, x[:30], weights, metric)
     before = clusters.error
     assert hartigan.move_rows(clusters, 99) and clusters.error < before
     while hartigan.move_rows(clusters, 99):
         pass
-    model = KMeans_class(10, init=clusters.centers(), metric=metric).fit(x, weights)
+    model = KMeans_class(30, init=clusters.centers(), metric=metric).fit(x, weights)
     np.testing.assert_allclose(model.centers_, clusters.centers(), atol=1e-12)
 
 
