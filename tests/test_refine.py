@@ -37,20 +37,22 @@ def case(kind, n):
     weights = rng.integers(4, size=n) * rng.random(n) if "weighted" in kind else None
     if "sparse" in kind:
         x = sparse.csr_matrix(x * (rng.random(x.shape) < 0.5))
-    options = {"K": 12, "metric": "cosine" if "cosine" in kind else "euclidean", "random_state": 3}
+    options = {"K": 20, "metric": "cosine" if "cosine" in kind else "euclidean", "random_state": 3}
     return x.astype(np.float32) if "single" in kind else x, weights, options
 
 
 KINDS = ["plain", "single", "weighted", "sparse", "cosine", "weighted sparse single cosine"]
-SIZES = {"small": 500, "large": 9000, "sampled": 9001}
 
 
-@pytest.fixture(params=SIZES)
+@pytest.fixture(params=["small", "large", "sampled"])
 def n(request, monkeypatch):
+    """The rows for each of the search's three ways, with the thresholds lowered to suit."""
+    if request.param != "small":
+        monkeypatch.setattr(_refine, "SMALL_CELLS", 0)
     if request.param == "sampled":
-        monkeypatch.setattr(_refine, "LEAST_SAMPLE", 2000)
-        monkeypatch.setattr(_refine, "ROWS_A_CENTER", 100)
-    return SIZES[request.param]
+        monkeypatch.setattr(_refine, "LEAST_SAMPLE", 0)
+        monkeypatch.setattr(_refine, "ROWS_A_CENTER", 40)
+    return {"small": 500, "large": 1500, "sampled": 3300}[request.param]
 
 
 def test_every_seed_finds_the_49_blobs():
