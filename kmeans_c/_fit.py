@@ -13,6 +13,7 @@ from kmeans_c import _apply, _checks
 from kmeans_c._checks import Floats
 from kmeans_c._engine import lloyd, plan, seeding
 from kmeans_c._engine.budget import Budget, require
+from kmeans_c._engine.potential import Potential
 from kmeans_c._engine.rows import Centers
 from kmeans_c._engine.search.base import Search
 from kmeans_c._engine.sums import Scale, Sums
@@ -86,6 +87,10 @@ class Problem:
             self._search = kind(self.rows, self.room)
         return self._search
 
+    def potential(self, trials: int, picks: int) -> Potential:
+        """What k-means++ needs for about this many picks. It takes over the search."""
+        return seeding.potential(self.search(trials, picks, seeding=True), trials, self.budget)
+
     def starts(self, settings: Settings, rng: seeding.Random) -> Iterable[Floats]:
         """The starting centres of every run."""
         k, count, step = settings.k, settings.n_init, settings.step
@@ -96,11 +101,10 @@ class Problem:
             blocks = _parts.Blocks(self.table, self.weights, self.metric, self.team, size)
             return _oversample.starts(blocks, settings, rng)
         if settings.init == "random":
-            picks = [seeding.at_random(self.rows, k, rng, self.budget) for _ in range(count)]
+            picks = [seeding.at_random(self.rows, k, rng, self.potential) for _ in range(count)]
         else:
             trials = seeding.default_trials(k)
-            search = self.search(trials, k * count, seeding=True)
-            state = seeding.potential(search, trials, self.budget)
+            state = self.potential(trials, k * count)
             picks = [seeding.plus_plus(state, k, trials, rng, step) for _ in range(count)]
         return map(self.rows.take, picks)
 

@@ -84,11 +84,14 @@ def test_a_cap_below_the_centres_is_refused():
 
 def test_only_large_jobs_ask_what_is_free(monkeypatch):
     asked = []
-    monkeypatch.setattr(machine, "free_memory", lambda: asked.append(1) or 20 * MB)
+    monkeypatch.setattr(machine, "free_memory", lambda: asked.append(1) or 16 * MB)
     KMeans_class().fit(blobs()[0]).predict(blobs()[0])
     assert not asked
     tight = budget.Budget(10**7, 8)
     assert (tight.spills, tight.room(), tight.threads(64)) == (True, 0, 1)
+    monkeypatch.setattr(machine, "free_memory", lambda: 30 * MB)
+    monkeypatch.setattr(machine, "cpus", lambda: 8)
+    assert budget.Budget(10**7, 8).threads(None) == 2  # a second stack fits in half, a third not
 
 
 def test_rows_with_weight_are_found_across_pieces(rng):

@@ -24,7 +24,8 @@ STACK_BYTES = 8 << 20  # barely touched, but the system's limits count all of it
 class Budget:
     """The bytes that one call on `n` rows of `d` columns and `k` centres may add.
 
-    Threads get a quarter, or what one of them needs, and rows the rest. No limit changes a result.
+    Threads get a quarter, or up to half if the CPUs need it, and rows the rest. No limit changes
+    a result.
     """
 
     __slots__ = ("d", "for_rows", "most_threads", "n", "spills")
@@ -36,10 +37,12 @@ class Budget:
             return
         limit = max_memory or FREE_SHARE * min(machine.free_memory(), 2**62)
         rivals = 12 * min(1024 * k, 1 << 19)
-        thread = THREAD_BYTES + rivals + CELL_BYTES * k * (d + 8)
-        thread += 0 if max_memory else STACK_BYTES
-        self.most_threads = int(limit / 4 / thread) or 1
-        self.for_rows = max(limit - max(limit / 4, thread), 0)
+        stack = 0 if max_memory else STACK_BYTES
+        each = THREAD_BYTES + rivals + CELL_BYTES * k * (d + 8) + stack
+        count = min(int((limit / 2 + stack) / each) or 1, machine.cpus())
+        for_threads = max(limit / 4, count * each - stack)  # the caller has its stack already
+        self.most_threads = max(int((for_threads + stack) / each), count)
+        self.for_rows = max(limit - for_threads, 0)
         self.spills = 8 * ARRAYS * n > max(self.for_rows, THREAD_BYTES)
 
     def empty(self, length: int, dtype: DTypeLike = np.float64) -> NDArray[Any]:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import threading
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -99,9 +100,12 @@ def plus_plus(state: Potential, k: int, trials: int, rng: Random, step: Any = No
     return _fill(np.concatenate(picks), k)
 
 
-def at_random(rows: Rows, k: int, rng: Random, budget: Budget | None = None) -> Indices:
+def at_random(rows: Rows, k: int, rng: Random, new_state: Callable[[int, int], Potential]) -> Indices:
     """The lesson's draw. Picks that repeat a value are drawn again, a few times; any left after
-    that are drawn by squared distance from the others, which finds even one rare row."""
+    that are drawn by squared distance from the others, which finds even one rare row.
+
+    Only then is `new_state(trials, picks)` called.
+    """
     population = _population(rows.n, rows.weights)
     integers = rng.integers if hasattr(rng, "integers") else rng.randint
     picks, seen, pending = np.empty(k, np.int64), set(), list(range(k))
@@ -116,7 +120,7 @@ def at_random(rows: Rows, k: int, rng: Random, budget: Budget | None = None) -> 
         pending = repeats
         if not pending:
             return picks
-    state = potential(Search(rows, 0), 1, budget)
+    state = new_state(1, k)
     for row in np.delete(picks, pending):
         state.add(row)
     found = state.pick(rng.random((len(pending), 1)))
