@@ -18,6 +18,7 @@ from contextlib import contextmanager
 from multiprocessing import get_context
 from pathlib import Path
 from typing import Any
+from unittest.mock import patch
 
 import numpy as np
 
@@ -80,7 +81,9 @@ def file_lines() -> Lines:
             for seed, part in enumerate(np.split(x, 50)):
                 part[:] = blobs(len(part), d, k, seed)
             x.flush()
-            capped, free = (apart(ours_on_file, path, k, limit) for limit in (cap, None))
+            # kmeans_c never calls OpenBLAS, which reserves 40 MB of the cap for each thread.
+            with patch.dict(os.environ, OPENBLAS_NUM_THREADS="1"):
+                capped, free = (apart(ours_on_file, path, k, limit) for limit in (cap, None))
             theirs = apart(sklearn_in_memory, path, k)
         yield {
             "File": f"{n:,} x {d}, K={k}, {x.nbytes / 1e6:,.0f} MB",
