@@ -21,6 +21,7 @@ import numpy as np
 from benchmarks import machine
 
 CLUSTERS = 8
+LONG_SECONDS = 10  # a longer run is not repeated
 COLUMNS = list("abcdef")
 PEER = f"""
 import sys
@@ -88,7 +89,10 @@ def main() -> None:
         for n_rows in options.rows:
             aside.submit(write_table, source, n_rows).result()
             for name, arguments in programs.items():
-                times, peaks = zip(*(run(arguments) for _ in range(options.repeats)), strict=True)
+                runs = [run(arguments)]
+                while len(runs) < options.repeats and runs[0][0] < LONG_SECONDS:
+                    runs.append(run(arguments))
+                times, peaks = zip(*runs, strict=True)
                 squares = aside.submit(sum_of_squares, output).result()
                 figures = f"{median(times):.2f} | {max(peaks):,.0f} | {squares:,.0f}"
                 print(f"| {n_rows:,} | {name} | {figures} |", flush=True)

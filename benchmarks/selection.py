@@ -38,7 +38,7 @@ def accuracy(settings: Settings) -> Lines:
     """Generated sets, of 100, on which each rule gives the true K."""
     from kmeans_c import choose_k
 
-    for apart in (5, 8):
+    for apart in (5, 6, 8):
         right = np.zeros(3, int)
         for seed in range(SETS):
             x, k = blobs(seed, apart)

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from kmeans_c import _apply, _checks, _opening, _settings, _silhouette
+from kmeans_c import _apply, _checks, _fit, _merging, _opening, _settings, _silhouette
 from kmeans_c._engine import seeding
 from kmeans_c._silhouette import silhouette
 from kmeans_c._table import BLOCK_CELLS, Table
@@ -27,8 +27,10 @@ APART = 2.0
 _STANDARD_ERRORS = 1.5  # k-means picks the cut that looks best, so one is too few for noise
 _BORROWED_ROWS = 2
 _FEWEST_ROWS = 3  # one or two far rows are outliers, and no sign of clusters
-_DEFAULTS: dict[str, Any] = {"epochs": 300, "init": "k-means++", "refine": True}
-_PLAIN: dict[str, Any] = {"refine": False, "progress": False, "verbose": False}
+_DEFAULTS: dict[str, Any] = {"epochs": 300, "init": "k-means++"}
+_ROUGH: dict[str, Any] = {"epochs": 10, "refine": False, "verbose": False}
+_SPARE = 4  # times the centres; without the finer fit, 5 of the benchmark's 100 sets lose a blob
+_MOST_MERGED = 64  # merging takes cubic time
 
 Array = NDArray[Any]
 
@@ -112,7 +114,8 @@ def choose_k(
         With more rows than this, silhouettes are taken on one random sample of this size, and
         the result says so. None uses every row. The fits and the other scores always do.
     **options
-        Those of ``KMeans_class``. Here `init` defaults to "k-means++" and `refine` to True.
+        Those of ``KMeans_class``. Here `epochs` defaults to 300 and `init` to "k-means++".
+        Each K up to 64 starts from the merged clusters of one finer fit, which `init` starts.
 
     Examples
     --------
@@ -128,16 +131,17 @@ def choose_k(
         raise TypeError("K and an array as init fix the number of clusters; give only ks")
     size = n if silhouette_rows is None else _checks.whole(silhouette_rows, "silhouette_rows", 2)
 
-    whole = KMeans_class(1, **options | _PLAIN)
-    total, metric = whole.fit(x).inertia_, _settings.metric(whole.metric)
-    with seeding.Seeded(_checks.random_state(whole.random_state)) as rng:
+    template = KMeans_class(**options)
+    metric, starts = _settings.metric(template.metric), _starts(table, ks, options)
+    total = _rough_fit(table, 1, options | {"max_samples": None}).inertia
+    with seeding.Seeded(_checks.random_state(template.random_state)) as rng:
         which = seeding.sample(n, size, None, rng) if size < n else np.arange(n)
     sample = table.select(which) if size < n else table
 
     lines, has_clusters = [], False
     models: dict[int, KMeans_class] = {}
     for k in ks:
-        models[k] = model = KMeans_class(k, **options).fit(x)
+        models[k] = model = KMeans_class(k, **options | starts.get(k, {})).fit(x)
         separations = _separations(table, model)
         lines.append(
             Scores(
@@ -165,6 +169,28 @@ def _candidates(ks: Iterable[int], n: int) -> list[int]:
     if distinct[-1] > n:
         raise ValueError(f"ks goes up to {distinct[-1]}, but x has only {n} rows; lower ks")
     return distinct
+
+
+def _rough_fit(x: Table, k: int, options: dict[str, Any]) -> _fit.Result:
+    model = KMeans_class(k, **options | _ROUGH)
+    settings = _settings.of(model, x.shape, x.single, x.flat)
+    return _fit.fit(x, None, _settings.metric(model.metric)(), settings)
+
+
+def _starts(x: Table, ks: list[int], options: dict[str, Any]) -> dict[int, dict[str, Any]]:
+    """The `init` of each K that has one. Under cosine, a centre of zeros would be refused."""
+    small = [k for k in ks if 1 < k <= _MOST_MERGED]
+    if not small:
+        return {}
+    most = _checks.whole(options.get("max_samples") or x.shape[0], "max_samples")
+    fine = _rough_fit(x, min(_SPARE * max(small[-1], 10), x.shape[0], most), options)
+    sizes = np.bincount(fine.labels, minlength=len(fine.centers))
+    cosine = options.get("metric") == "cosine"
+    return {
+        k: {"init": centers}
+        for k, centers in _merging.merged(fine.centers, sizes, small).items()
+        if not cosine or centers.any(axis=1).all()
+    }
 
 
 def _leaders(lines: list[Scores]) -> list[int]:

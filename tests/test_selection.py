@@ -7,6 +7,7 @@ import pytest
 from makers import engines, using
 
 from kmeans_c import KMeans_class, choose_k, pairwise_distances, silhouette
+from kmeans_c._merging import merged
 from kmeans_c.datasets import load_iris
 
 
@@ -146,7 +147,7 @@ def test_repeated_rows():
 def test_scores_are_those_of_the_fits():
     metrics, x = pytest.importorskip("sklearn.metrics"), load_iris().data
     for line in choose_k(x, [4, 2, 3], random_state=5).table:
-        model = KMeans_class(line.k, init="k-means++", refine=True, random_state=5).fit(x)
+        model = choose_k(x, [line.k], random_state=5).best_model
         assert line[1:4] == pytest.approx(
             (
                 model.inertia_,
@@ -154,6 +155,22 @@ def test_scores_are_those_of_the_fits():
                 metrics.silhouette_score(x, model.labels_),
             )
         )
+
+
+def test_merging_follows_ward():
+    # 0 and 4 are closest, but so heavy that 4 and 10 cost less. The empty cluster is dropped.
+    starts = merged(np.array([[0], [4], [7], [10]]), np.array([90, 5, 0, 1]), [2, 3, 4])
+    assert {k: c.ravel().tolist() for k, c in starts.items()} == {3: [0, 4, 10], 2: [0, 5]}
+
+
+@pytest.mark.parametrize(
+    "options", [{"refine": True}, {"max_samples": 30}, {"init": "random"}, {"metric": "cosine"}]
+)
+def test_options_reach_the_fits(rng, options):
+    x = np.tile(30 * np.eye(3, dtype="f4"), (40, 1)) + rng.normal(size=(120, 3)).astype("f4")
+    model = choose_k(x, [1, 2, 3, 4], random_state=0, **options).best_model
+    assert model.cluster_sizes_.tolist() == [40] * 3
+    assert all(getattr(model, name) == options[name] for name in options.keys() - {"init"})
 
 
 def test_separation_by_hand():
