@@ -87,7 +87,7 @@ class Walk:
         decay = 0.6 if self.small or self.problem.table.width > WIDE else 0.85
         for series in range(effort):
             depth, breaths = self.k / 2, 0
-            while (depth > 1 or breaths < 7) and self.best.error > 0:
+            while (depth > 1 or breaths < min(2 * self.k, 7)) and self.best.error > 0:
                 before = self.best.error
                 self.breathe(min(max(round(depth), 3), self.k))
                 if self.small or series:

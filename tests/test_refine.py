@@ -79,7 +79,13 @@ def test_the_sample_keeps_a_rare_far_cluster():
     assert np.array_equal(tight.centers_, model.centers_)
 
 
-@pytest.mark.parametrize(("k", "least"), [(3, 78.85144), (8, 29.98894), (10, 25.83405)])
+def test_every_seed_finds_the_best_three_clusters_of_iris(iris):
+    for seed in range(200):
+        model = KMeans_class(3, refine=True, random_state=seed).fit(iris)
+        assert model.inertia_ == pytest.approx(78.85144), seed
+
+
+@pytest.mark.parametrize(("k", "least"), [(6, 39.03999), (8, 29.98894), (10, 25.83405)])
 def test_effort_reaches_the_published_optima_of_iris(iris, k, least):
     for seed in range(3):
         model = KMeans_class(k, refine=30, random_state=seed).fit(iris)

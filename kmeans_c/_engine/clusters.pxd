@@ -23,7 +23,7 @@ cdef class Clusters:
     cdef size k, near
     cdef int[::1] labels
     cdef double[::1] squares    # per row, to its own centre
-    cdef double per_weight      # scales the weights to add up to 1 at most, so that errors are finite
+    cdef double per_weight      # scales the weights to 1 at most in all, so errors are finite
     cdef double* masses
     cdef double* errors
     cdef readonly double error  # the sum of squares, with those scaled weights

@@ -169,6 +169,7 @@ cdef class Clusters:
         cdef char* states = <char*>arena.zeros(self.k, 1)
         cdef Neighbour other
         cdef double cost, a, b
+        cdef bint both_free
         self.find_neighbours()
         for k in range(self.k):
             for i in range(self.near):
@@ -183,9 +184,10 @@ cdef class Clusters:
         for i in range(2 * self.k):
             k = order[i % self.k]
             other = partners[k]
-            if count and states[k] != GONE and (i >= self.k or states[k] == states[other.id] == FREE):
+            both_free = states[k] == FREE and states[other.id] == FREE
+            if count and (both_free or (i >= self.k and states[k] != GONE)):
                 count -= 1
-                if states[k] == states[other.id] == FREE:
+                if both_free:
                     a, b, states[other.id] = self.masses[other.id], self.masses[k], GROWN
                     blend(
                         &out[other.id, 0], a, &out[k, 0], b,

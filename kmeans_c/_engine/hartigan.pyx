@@ -61,7 +61,7 @@ cdef class Mover:
         if not saving > 0:
             return STAYS
         # A row at r from its centre and s from another has them at most r + s apart, and
-        # (r + s)^2 <= 2 (r^2 + s^2). For s^2, take the most at which the lightest cluster could win.
+        # (r + s)^2 <= 2 (r^2 + s^2). For s^2, take the most at which the lightest cluster wins.
         cdef double reach = 2 * (known[0] + least / weight + least / self.lightest)
         for i in range(self.clusters.near):
             if near[i].square > reach:
@@ -96,13 +96,13 @@ cdef class Mover:
     cdef bint move(self, int row, int other) noexcept nogil:
         """Take up an offer if it still gains, after the moves before it."""
         cdef int own = self.labels[row]
-        cdef double before, after, weight = weight_of(self.clusters, row)
+        cdef double before, after, cost, weight = weight_of(self.clusters, row)
         cdef const Matrix* means = &self.clusters.means.matrix
         memset(self.values, 0, self.rows.d * sizeof(double))
         self.rows.copy_row(row, self.values)
         self.rows.kernels.squares_from(self.values, False, means, own, 1, &before)
         self.rows.kernels.squares_from(self.values, False, means, other, 1, &after)
-        cdef double cost = joint_cost(self.clusters.masses[other], weight, after, self.clusters.unit)
+        cost = joint_cost(self.clusters.masses[other], weight, after, self.clusters.unit)
         if not cost < self.saving(own, weight, before):
             return False
         self.shift(own, -weight, before)
