@@ -2,6 +2,8 @@
 
 A step is a difference, a product and a sum in float64, so it has the same bits everywhere.
 """
+import numpy as np
+
 from libc.stdint cimport int64_t
 from libc.string cimport memset
 
@@ -20,6 +22,11 @@ cdef class PickedRows(DenseRows):
     def __init__(self, x, Team team, const int64_t[::1] which):
         DenseRows.__init__(self, x, team)
         self.which, self.n = which, which.shape[0]
+
+    def subset(self, which):
+        """A subset's index places both its rows and their labels, so it needs the batch copied."""
+        picked = (<object>self.view.obj)[np.asarray(self.which)]
+        return DenseRows(picked, self.team).subset(which)
 
     cdef void fetch(self, int thread, const int* rows, size count, Row* out) noexcept nogil:
         cdef int picked[BATCH]
