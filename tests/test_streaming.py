@@ -41,6 +41,7 @@ def peak_of(call, *arguments):
         (True, {"init": "k-means++", "metric": "cosine"}),
         (True, {"init": "k-means||"}),
         (True, {"max_samples": 1000}),
+        (False, {"init": "k-means++", "refine": True}),
         (False, {"init": [[0, 0], [1e6, 0], [1e6, 1], [1e6, 2]]}),
     ],
 )

@@ -100,7 +100,9 @@ def plus_plus(state: Potential, k: int, trials: int, rng: Random, step: Any = No
     return _fill(np.concatenate(picks), k)
 
 
-def at_random(rows: Rows, k: int, rng: Random, new_state: Callable[[int, int], Potential]) -> Indices:
+def at_random(
+    rows: Rows, k: int, rng: Random, new_state: Callable[[int, int], Potential]
+) -> Indices:
     """The lesson's draw. Picks that repeat a value are drawn again, a few times; any left after
     that are drawn by squared distance from the others, which finds even one rare row.
 
