@@ -216,6 +216,7 @@ def test_bad_input():
         ((x * 1e-160,), ValueError, "rescale"),
         ((x.map_blocks(np.float32, dtype=float),), ValueError, "declares 5 columns of float64"),
         ((x.map_blocks(lambda block: block[1:], meta=x._meta),), ValueError, "the same rows"),
+        ((dd.from_dict({"a": [1, 2, 3], "b": list("xyz")}, 1),), TypeError, "row 0, column 'b'"),
         ((dask.delayed(blobs)(),), TypeError, "Dask array, DataFrame or Series"),
     ]:
         with pytest.raises(error, match=message):

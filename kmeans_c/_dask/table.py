@@ -62,6 +62,8 @@ def like(x: Any, array: da.Array) -> Table:
 
 def open_partition(block: Any, model: Table) -> Table:
     """Check a partition, which Dask does not hold to the columns and type that it declares."""
+    if block.dtype == object:  # text is reported under its column's name
+        block = _checks.real_array(block, "x", model.names)
     x = _checks.table(block)
     if x.shape[1] != model.shape[1] or x.single != model.single:
         raise ValueError(
