@@ -106,6 +106,14 @@ def test_predict_agrees_with_fit_on_a_grid_full_of_ties(run, seed):
     assert sizes == sorted(sizes, reverse=True)
 
 
+def test_a_head_start_on_a_sample_loses_no_rare_row(run, monkeypatch):
+    monkeypatch.setattr("kmeans_c.cli.clustering._MANY_ROWS", 50)
+    np.save("x.npy", np.repeat([[0, 0], [1, 0], [0, 900]], [2000, 1000, 1], axis=0))
+    result = run("fit x.npy -k 3 --json")
+    assert json.loads(result.out)["sizes"] == [2000, 1000, 1]
+    assert "warning" not in result.err
+
+
 def test_cosine_shows_means(run):
     Path("x.csv").write_text("a,b\n1,0\n8,0\n30,0\n0,2\n0,40\n")
     result = json.loads(run("fit x.csv -k 2 --metric cosine --json").out)

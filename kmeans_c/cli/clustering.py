@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import sys
+import warnings
 from typing import Any, Literal
 
 import numpy as np
@@ -17,6 +18,7 @@ Scaling = tuple[NDArray[np.float64], NDArray[np.float64]]
 
 _UNTIL_CONVERGED = 1_000_000
 _MOST_CLUSTERS_TRIED = 10
+_MANY_ROWS = 50_000  # for each cluster; a tenth of them gives the head start
 _RENUMBERINGS = 20  # a second is needed only after a tie; more than two are rare
 
 
@@ -75,6 +77,8 @@ def fit_best(x: NDArray[Any], k: int | None, metric: Metric, seed: int) -> kmean
         model = _choose(x, settings)
     else:
         _check_count(x, k)
+        if len(x) > _MANY_ROWS * k:
+            settings["init"] = _head_start(x, k, settings)
         model = kmeans_c.KMeans_class(k, _UNTIL_CONVERGED, **settings).fit(x)
 
     # A tie goes to the lowest number, so renumbering can move rows. Lloyd from the reordered
@@ -87,6 +91,14 @@ def fit_best(x: NDArray[Any], k: int | None, metric: Metric, seed: int) -> kmean
         for name in ("centers_", "labels_", "inertia_"):
             setattr(model, name, getattr(settled, name))
     return model
+
+
+def _head_start(x: NDArray[Any], k: int, settings: dict[str, Any]) -> NDArray[Any]:
+    """Centres refined on a sample. A poor start can take hundreds of epochs over every row."""
+    with warnings.catch_warnings(action="ignore", category=kmeans_c.FewDistinctRowsWarning):
+        return (
+            kmeans_c.KMeans_class(k, max_samples=k * _MANY_ROWS // 10, **settings).fit(x).centers_
+        )
 
 
 def _choose(x: NDArray[Any], settings: dict[str, Any]) -> kmeans_c.KMeans_class:

@@ -32,7 +32,7 @@ from kmeans_c.cli.layout import find_layout, single_spaces
 from kmeans_c.cli.messages import counted, quoted, tell
 
 BLOCK_CHARACTERS = 1 << 21  # on a 290 MB file, larger blocks lose their gain to page faults
-BLOCK_CELLS = 1 << 20
+BLOCK_CELLS = 1 << 17  # small enough for a mapped file under a tight memory limit
 _HEAD_LINES = 200
 _HEAD_CHARACTERS = 1 << 17
 _LINES_IN_A_CELL = 10_000
