@@ -22,6 +22,9 @@ from kmeans_c._engine.simd.table cimport (
 )
 from kmeans_c._engine.threads cimport Team
 
+cdef enum:
+    CONVERTED_BYTES = 1 << 18
+
 cdef struct half:
     uint16_t bits
 
@@ -80,7 +83,7 @@ cdef class DenseRows(Rows):
 
     def __init__(self, x, Team team, weights=None, factors=None):
         PyObject_GetBuffer(x, &self.view, PyBUF_STRIDES)
-        cdef size d = self.view.shape[1], item = self.view.itemsize
+        cdef size d = self.view.shape[1], item = self.view.itemsize, fitting
         self.setup(self.view.shape[0], d, team, weights)
         self.kind = ord(x.dtype.kind)
         self.single = self.kind == c"f" and item == 4
@@ -94,7 +97,8 @@ cdef class DenseRows(Rows):
         if self.scaled:
             self.factors = factors
         if not self.in_place:
-            self.batch = 1 if d > 1 << 17 else min(max((1 << 14) // d, MOST_LANES), BATCH)
+            fitting = CONVERTED_BYTES // (d * item_bytes(self.single)) // MOST_LANES * MOST_LANES
+            self.batch = 1 if d > 1 << 17 else min(max(fitting, MOST_LANES), BATCH)
             self.converted = self.arena.scratch(
                 team.threads, self.batch * d, item_bytes(self.single)
             )
@@ -230,12 +234,16 @@ cdef class DenseRows(Rows):
     cdef void survey(self, int thread, size start, size stop, Extent* extent) noexcept nogil:
         cdef Row fetched[BATCH]
         cdef int rows[BATCH]
-        cdef size some
+        cdef size at, some, strip = max(2048 // self.d, 8)  # rows that the kernel reads side by side
         while start < stop:
-            some = min(self.batch, stop - start, max(2048 // self.d, 8))
+            some, at = min(self.batch, stop - start), 0
             count_from(start, some, rows)
             self.fetch(thread, rows, some, fetched)
-            self.kernels.survey(fetched, self.single, some, self.d, extent)
+            while at < some:
+                self.kernels.survey(
+                    fetched + at, self.single, min(strip, some - at), self.d, extent
+                )
+                at += strip
             start += some
 
     cdef void copy_row(self, int row, double* out) noexcept nogil:

@@ -46,7 +46,7 @@ cdef inline void tighten(
     """Score up to 64 rows against their own centres, for fresh upper bounds. Scores go to `own`."""
     cdef Panels panels = s.panels[0]
     cdef Coded coded = s.rows
-    cdef size i, j, slot, pitch = padded(panels.length, 64)
+    cdef size i, j, slot, pitch = padded(panels.length, 64), lead = 4 if pitch > 128 else 16
     cdef const int8_t* codes
     cdef const int8_t* ahead
     cdef const Note* note
@@ -58,7 +58,7 @@ cdef inline void tighten(
     for i in range(count):
         slot, note, dot, j = s.slot[rows[i]], coded.notes + rows[i], i_set(0), 0
         codes = coded.codes + rows[i] * coded.stride
-        ahead = coded.codes + rows[i + 4] * coded.stride
+        ahead = coded.codes + rows[i + lead] * coded.stride
         while j < panels.length:
             cpu_prefetch(ahead + j)
             dot = dot_step(dot, i_load(panels.flat + slot * pitch + j), i_load(codes + j), fine)
@@ -158,7 +158,7 @@ cdef size sweep(Sweep* s) noexcept nogil:
     for word in range(words):
         active = age_bounds(s, 64 * word) & first_bits(s.rows.count - 64 * word)
         count = list_bits(active, 64 * word, rows)
-        for p in range(4):
+        for p in range(16):
             rows[count + p] = 64 * <int>(word + 1) + <int>p  # only ever prefetched
         if s.panels.fine:
             tighten(s, rows, count, True, own)
