@@ -6,7 +6,7 @@ from kmeans_c._engine.rows cimport Centers, Rows
 from kmeans_c._engine.simd.table cimport size
 
 cdef enum:
-    NEAR = 12  # the neighbours that a centre knows
+    NEAR = 8  # the neighbours that a centre knows
 
 
 cdef struct Neighbour:
