@@ -84,6 +84,12 @@ def test_squares_that_underflow(rng, d, scale):
     assert_nearest(scale * x, scale * centers)
 
 
+@pytest.mark.parametrize("d", [1, 2])
+def test_boxes_whose_corners_underflow(rng, d):
+    """Squares are a few dozen subnormal steps, so a lead at a corner can be a tie inside."""
+    assert_nearest(1e-161 * rng.standard_normal((3000, d)), 3e-163 * rng.standard_normal((3, d)))
+
+
 @pytest.mark.parametrize("scale", [1e-22, 3e18])
 def test_squares_beyond_float32(rng, scale):
     x = (scale * rng.standard_normal((300, 40))).astype(np.float32)
@@ -141,6 +147,10 @@ def test_means_next_to_halfway_between_two_floats(rng, level, weighted):
     w = np.full(3, 0.1 if weighted else 1)
     expected = [float(sum(map(Fraction, column)) / 3) for column in x.T]
     assert KMeans_class(1, 1).fit(x, w).centers_[0].tolist() == expected
+
+
+def test_a_mean_far_below_the_values_that_cancel(level):
+    assert KMeans_class(1, 1).fit([1, -1, 2.0**-700, 0]).centers_.tolist() == [2.0**-702]
 
 
 def test_subnormal_means_are_rounded_once(rng, level):

@@ -103,6 +103,20 @@ def test_masses_beyond_float64(rng, scale, weight):
     assert_same_draws(x, 3, rng.random(7), w)
 
 
+def test_a_draw_among_masses_that_a_running_sum_absorbs():
+    x, w = np.array([0.0] + [1] * 100 + [10]), np.array([1] + [1e-16] * 100 + [1])
+    assert_same_draws(x, 2, [0.5], w)
+
+
+def test_masses_that_underflow_one_by_one_but_not_together():
+    x, w = np.array([0] + [1e-11] * 20 + [-1e-11]), np.array([1e-290] + [2e-302] * 20 + [4e-301])
+    assert_same_draws(x, 2, [0, 0.25, 0.25], w)
+
+
+def test_a_gain_whose_weight_is_zero_in_float32():
+    assert_same_draws(np.array([5e-11, 0, 1e13]), 2, [0.75, 0.1, 0.9], np.array([1, 1, 1e-46]))
+
+
 @pytest.mark.parametrize("nudge", [0, 1e-15, -1e-15, 1e-9, -1e-9])
 def test_trials_that_gain_alike_are_compared_exactly(nudge):
     x = np.array([0, -7.1, -7.3, 7.1, 7.3 + nudge])

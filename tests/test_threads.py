@@ -186,7 +186,7 @@ def test_ctrl_c(rng, search, stage, n_threads):
     def interrupt():
         if time.thread_time() > start + 0.02 and not fired:
             fired.append(True)
-            signal.raise_signal(signal.SIGINT)
+            raise KeyboardInterrupt  # as SIGINT's handler does, unless a shell has it ignored
 
     with pytest.raises(KeyboardInterrupt), ticking(interrupt):
         call()
