@@ -44,7 +44,7 @@ MARGINS = {
     "squares that share a root": ("search/base.pyx", "(1 - ", "1e-15", ")"),
     "k-means++ draw, relative": ("potential.pyx", "* ", "4.5e-16", " * total"),
     "k-means++ draw, underflow": ("potential.pyx", "* ", "1e-307", ""),
-    "k-means++ gain, relative": ("potential.pyx", "(1 - ", "1e-4", ")"),
+    "k-means++ gain, relative": ("potential.pyx", "*= 1 - ", "1e-4", ""),
     "k-means++ gain, small weights": ("potential.pyx", "else ", "1e-10", ")"),
     "mean, double-double": ("simd/limbs.pxi", "d_div(d_set(", "4", "), by.high)"),
     "mean, last roundings": ("simd/limbs.pxi", "d_set(", "1e-15", ")"),
