@@ -144,10 +144,10 @@ step_free_threaded() {
 }
 
 step_pythons() {
-    for pair in "3.11 numpy==1.26.*" "3.12 numpy" "3.13 numpy"; do
-        read -r version numpy <<<"$pair"
+    for pair in "3.11 numpy==1.26.* pyarrow<21" "3.12 numpy" "3.13 numpy"; do
+        read -r version numpy arrow <<<"$pair" # later PyArrows need NumPy 2, and do not say so
         wheel "$version"
-        install "$version" "$PYTHON" "${WHEEL}[test]" "$numpy"
+        install "$version" "$PYTHON" "${WHEEL}[test]" "$numpy" "${arrow:-pyarrow}"
         "$RUN/$version/bin/python" --version
         check "$RUN/$version/bin/python" -- || status=1
     done
@@ -155,9 +155,12 @@ step_pythons() {
 }
 
 step_compile_only() { # Zig carries these systems' C headers. Nothing is linked.
+    cat >"$RUN/zig" <<'END' # Zig has its own spelling of one flag
+exec python -m ziglang cc "${@/-march=armv8.2-a/-mcpu=generic+v8_2a}"
+END
     for target in {x86_64,aarch64}-{linux-musl,macos}; do
         echo "$target"
-        CC="python -m ziglang cc -target $target" LDSHARED=true \
+        CC="bash $RUN/zig -target $target" LDSHARED=true \
             _PYTHON_HOST_PLATFORM=${target%%-*} build "$target"
     done
 }
