@@ -173,10 +173,11 @@ cp -r "$SOURCE"/{tests,docs,examples,README.md,pyproject.toml} "$RUN/tests"
 cd "$RUN/tests"
 [ $# -gt 0 ] || set -- "${STEPS[@]}"
 failed=
+set +e
 for step; do
     echo "== $step (at $SECONDS s)"
-    "step_$step" & # a failure ends this step alone; within `||` it would be ignored
-    wait $! || failed+=" $step"
+    (set -e && "step_$step") # a failure ends this step alone; within `||` it would be ignored
+    [ $? = 0 ] || failed+=" $step"
 done
 echo "== done in $SECONDS s; failed:${failed:- none}"
 [ -z "$failed" ]
