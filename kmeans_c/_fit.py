@@ -15,8 +15,9 @@ from kmeans_c._engine import lloyd, plan, seeding
 from kmeans_c._engine.budget import Budget, require
 from kmeans_c._engine.potential import Potential
 from kmeans_c._engine.rows import Centers
+from kmeans_c._engine.scale import Scale
 from kmeans_c._engine.search.base import Search
-from kmeans_c._engine.sums import Scale, Sums
+from kmeans_c._engine.sums import Sums
 from kmeans_c._engine.threads import Team
 from kmeans_c._metrics import Custom, Euclidean, Weights
 from kmeans_c._progress import Step

@@ -24,6 +24,7 @@ if TYPE_CHECKING:
 # Tuned on pixels, cities, flights and pq, and on small tables whose optima are published.
 PASSES = 1000  # told to the planner, so that it picks a search for a long run
 SMALL_CELLS = 1 << 15  # up to here single rows matter, and moving them in every trial is cheap
+TINY_CELLS = 1 << 10  # up to here a trial takes microseconds, so a series has more of them
 WIDE = 32  # columns beyond which a change of K is dear, since bounds start afresh
 ROWS_A_CENTER = 1024  # these place a centre well enough; with more, single rows gain nothing
 LEAST_SAMPLE = 1 << 15
@@ -39,7 +40,8 @@ class Walk:
 
     def __init__(self, problem: Problem, start: Floats, settings: Settings, rng: Random) -> None:
         self.problem, self.k, self.step, self.rng = problem, settings.k, settings.step, rng
-        self.small = problem.rows.n * problem.table.width <= SMALL_CELLS
+        self.cells = problem.rows.n * problem.table.width
+        self.small = self.cells <= SMALL_CELLS
         self.data, self.count = problem.new_pass(self.k, PASSES), self.k
         self.current = self.best = self.settle(start)
         if self.small:
@@ -85,9 +87,10 @@ class Walk:
     def run(self, effort: int) -> Floats:
         """Each unit of effort is a series of breaths, from half of K down to a few centres."""
         decay = 0.6 if self.small or self.problem.table.width > WIDE else 0.85
+        least = min(2 * self.k, 9 if self.cells <= TINY_CELLS else 7)
         for series in range(effort):
             depth, breaths = self.k / 2, 0
-            while (depth > 1 or breaths < min(2 * self.k, 7)) and self.best.error > 0:
+            while (depth > 1 or breaths < least) and self.best.error > 0:
                 before = self.best.error
                 self.breathe(min(max(round(depth), 3), self.k))
                 if self.small or series:

@@ -21,7 +21,8 @@ from kmeans_c._engine import distance, lloyd, plan, seeding
 from kmeans_c._engine.budget import BLOCK_ROWS
 from kmeans_c._engine.dense import DenseRows
 from kmeans_c._engine.rows import Centers, Rows
-from kmeans_c._engine.sums import Scale, Sums
+from kmeans_c._engine.scale import Scale
+from kmeans_c._engine.sums import Sums
 from kmeans_c._engine.threads import Team
 from kmeans_c._metrics import Euclidean, Weights
 from kmeans_c._parts import Blocks, Part, Top

@@ -16,7 +16,8 @@ from kmeans_c._engine import machine, plan
 FREE_SHARE = 0.75  # of the free memory, by default; the rest is left to the caller
 ARRAYS = 6  # labels, k-means++'s distances and flags, weights, and cosine's factors and weights
 BLOCK_ROWS = 1 << 17  # the most that a step with per-row temporaries takes at a time
-THREAD_BYTES = 1 << 19  # a thread's converted and coded rows
+THREAD_BYTES = 1 << 20  # a thread's converted and coded rows, and their rivals
+TRIFLE = 1 << 19  # no cap, however low, refuses this much or sends it to a file
 CELL_BYTES = 40  # for each cell of the centres: its value, its screen, and the usual three limbs
 STACK_BYTES = 8 << 20  # barely touched, but the system's limits count all of it
 
@@ -36,14 +37,13 @@ class Budget:
         if max_memory is None and n * (4 * d + 80) <= machine.ASK_ABOVE:
             return
         limit = max_memory or FREE_SHARE * min(machine.free_memory(), 2**62)
-        rivals = 12 * min(1024 * k, 1 << 19)
         stack = 0 if max_memory else STACK_BYTES
-        each = THREAD_BYTES + rivals + CELL_BYTES * k * (d + 8) + stack
+        each = THREAD_BYTES + CELL_BYTES * k * (d + 8) + stack
         count = min(int((limit / 2 + stack) / each) or 1, machine.cpus())
         for_threads = max(limit / 4, count * each - stack)  # the caller has its stack already
         self.most_threads = max(int((for_threads + stack) / each), count)
         self.for_rows = max(limit - for_threads, 0)
-        self.spills = 8 * ARRAYS * n > max(self.for_rows, THREAD_BYTES)
+        self.spills = 8 * ARRAYS * n > max(self.for_rows, TRIFLE)
 
     def empty(self, length: int, dtype: DTypeLike = np.float64) -> NDArray[Any]:
         """A per-row array: in memory, or mapped from a nameless file that goes when it does."""
@@ -79,7 +79,7 @@ class Budget:
 
 def require(max_memory: int, k: int, d: int) -> None:
     """Refuse a cap that the centres alone would break, since they cannot go to a file."""
-    if (needed := CELL_BYTES * k * d) > max(max_memory, THREAD_BYTES):
+    if (needed := CELL_BYTES * k * d) > max(max_memory, TRIFLE):
         raise ValueError(
             f"max_memory={max_memory:,}, but {k:,} centres of {d:,} columns and their sums "
             f"need about {needed:,} bytes; raise it, or lower K"

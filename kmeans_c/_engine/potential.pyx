@@ -7,7 +7,7 @@ import numpy as np
 
 from libc.math cimport INFINITY
 from libc.stdint cimport int64_t, uint64_t
-from libc.string cimport memset
+from libc.string cimport memcpy, memset
 
 from kmeans_c._engine.memory cimport Arena, Scratch, mine
 from kmeans_c._engine.rows cimport Rows
@@ -19,6 +19,12 @@ from kmeans_c._engine.total cimport Total, add_weighted, as_integer, exceeds, me
 
 cdef enum:
     WORDS = TRIAL_ROWS // 64
+    FEW_LEFT = 8  # so few rows are cheaper to measure than their block is to screen
+
+
+cdef struct Left:  # a block's rows that lie on no pick
+    size count
+    uint64_t bits[WORDS]
 
 
 cdef class Potential:
@@ -36,12 +42,13 @@ cdef class Potential:
     cdef size blocks, most
     cdef double* masses       # per block, weight times `closest`
     cdef double* running      # the sum of the masses before each block
+    cdef Left* left
     cdef double weight_scale
     cdef Matrix trials
     cdef int* drawn
     cdef char* contending
     cdef int winner
-    cdef bint started
+    cdef bint started, screened
     cdef Scratch screens, gains, totals
 
     def __init__(self, Search search, size most_trials, closest, flags):
@@ -51,6 +58,7 @@ cdef class Potential:
         self.blocks = ceil_div(self.rows.n, TRIAL_ROWS)
         self.masses = <double*>self.arena.take(2 * self.blocks + 1, sizeof(double))
         self.running = self.masses + self.blocks
+        self.left, self.weight_scale = <Left*>self.arena.take(self.blocks, sizeof(Left)), 1
         if self.rows.weights is not None:
             self.weight_scale = 1 / max(self.rows.weights.max(), 1e-300)
         self.trials = Matrix(
@@ -144,22 +152,27 @@ cdef class Potential:
             self.trials.count, TRIAL_ROWS, room + 3 * TRIAL_ROWS, room, room + TRIAL_ROWS,
             room + 2 * TRIAL_ROWS,
         )
-        cdef double scale = self.search.frame.scale
+        cdef double* gains = <double*>mine(self.gains, thread)
+        cdef double scale = self.search.frame.scale, weight_scale = self.weight_scale
         cdef size block, i, first, count
         for block in range(start, stop):
             first, count = block * TRIAL_ROWS, self.rows_in(block)
+            # The first pass packs every row. After it, masses of repeated rows cost nothing.
+            if self.screened and self.left[block].count <= FEW_LEFT:
+                for i in range(self.trials.count):
+                    memcpy(self.flags_of(block, i), self.left[block].bits, 8 * WORDS)
+                    gains[2 * i + 1] += (self.masses[block] + 2e-308) * weight_scale * scale * scale
+                continue
             self.rows.kernels.to_floats(&self.closest[first], count, scale * scale, trials.closest)
             if self.rows.weight != NULL:
                 self.rows.kernels.to_floats(
                     self.rows.weight + first, count, self.weight_scale, trials.weight
                 )
-            elif block == start or count < TRIAL_ROWS:
+            elif trials.weight[TRIAL_ROWS - 1] == 0 or count < TRIAL_ROWS:
                 for i in range(TRIAL_ROWS):
                     trials.weight[i] = i < count
             self.search.try_rows(thread, first, count, &trials)
-            self.rows.kernels.weigh(
-                &trials, count, self.flags_of(block, 0), WORDS, <double*>mine(self.gains, thread)
-            )
+            self.rows.kernels.weigh(&trials, count, self.flags_of(block, 0), WORDS, gains)
         return 0
 
     cdef size shortlist(self) noexcept nogil:
@@ -232,6 +245,7 @@ cdef class Potential:
         self.search.aim_trials(&self.trials)
         self.over_blocks(<Task>Potential.screen, 10 + self.rows.cycles / 2)
         self.search.end_pass()
+        self.screened = True
         cdef bint close = self.shortlist() > 1
         if close:
             memset(totals, 0, self.team.threads * self.totals.stride)
@@ -249,15 +263,22 @@ cdef class Potential:
         cdef int which[TRIAL_ROWS]
         cdef double squares[TRIAL_ROWS]
         cdef size block, i, count
+        cdef Left* left
         for block in range(start, stop):
+            left = self.left + block
             if not self.started:
-                memset(self.flags_of(block, 0), 0, 8 * WORDS)
-                for i in range(self.rows_in(block)):
-                    self.flags_of(block, 0)[i // 64] |= <uint64_t>1 << (i % 64)
+                left.count = self.rows_in(block)
+                for i in range(ceil_div(left.count, 64)):
+                    left.bits[i] = ~(<uint64_t>0) >> max(64 * (i + 1) - left.count, 0)
+                for i in range(left.count):
                     self.closest[block * TRIAL_ROWS + i] = INFINITY
+                memcpy(self.flags_of(block, 0), left.bits, sizeof(left.bits))
             count = self.measure_flagged(thread, block, 0, WORDS, self.winner, which, squares)
             for i in range(count):
                 self.closest[which[i]] = squares[i]
+                if squares[i] == 0:
+                    left.count -= 1
+                    left.bits[which[i] % TRIAL_ROWS // 64] ^= <uint64_t>1 << (which[i] % 64)
             if count:
                 self.reweigh(block)
         return 0

@@ -2,17 +2,9 @@ from libc.stdint cimport int64_t
 
 from kmeans_c._engine.memory cimport Arena, Scratch
 from kmeans_c._engine.rows cimport Rows
-from kmeans_c._engine.simd.table cimport Grid, Kernels, Matrix, size
+from kmeans_c._engine.scale cimport Scale
+from kmeans_c._engine.simd.table cimport Kernels, Matrix, size
 from kmeans_c._engine.threads cimport Team
-
-
-cdef class Scale:
-    cdef Grid grid
-    cdef Arena arena
-    cdef int* tops
-    cdef size rows
-    cdef tuple arguments
-    cdef readonly double spread, largest
 
 
 cdef class Sums:

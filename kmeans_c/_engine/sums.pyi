@@ -2,19 +2,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from kmeans_c._engine.rows import Rows
+from kmeans_c._engine.scale import Scale
 from kmeans_c._engine.threads import Team
-
-class Scale:
-    spread: float
-    largest: float
-    def __init__(
-        self,
-        extent: NDArray[np.float64],
-        n: int,
-        single: bool,
-        weight_range: tuple[float, float] | None,
-        shared: bool,
-    ) -> None: ...
 
 class Sums:
     scale: Scale

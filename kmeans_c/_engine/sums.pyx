@@ -5,24 +5,16 @@ an epoch touches only the rows that changed cluster.
 """
 import numpy as np
 
-from libc.math cimport fabs, frexp, ldexp, sqrt
-from libc.stdint cimport int64_t
+from libc.math cimport sqrt
+from libc.stdint cimport int64_t, uint64_t
 from libc.string cimport memcpy, memset
 
 from kmeans_c._engine.memory cimport Arena, mine
 from kmeans_c._engine.rows cimport BATCH, Rows
+from kmeans_c._engine.scale cimport Scale
 from kmeans_c._engine.simd.cpu cimport cpu_pause, cpu_yield, shared_swap
 from kmeans_c._engine.simd.dispatch cimport current
-from kmeans_c._engine.simd.table cimport (
-    PRESCALE,
-    Grid,
-    Matrix,
-    ceil_div,
-    padded,
-    row_of,
-    size,
-    value_at,
-)
+from kmeans_c._engine.simd.table cimport Grid, Matrix, row_of, size, value_at
 from kmeans_c._engine.threads cimport Task, Team
 from kmeans_c._engine.total cimport POINT, Total, add, rounded
 
@@ -38,57 +30,9 @@ cdef enum:
 cdef size COPY_BYTES = 24 << 20  # threads have sums of their own up to this; beyond, they lock
 
 
-cdef inline int exponent_above(double value) noexcept:
-    cdef int exponent
-    frexp(value, &exponent)
-    return exponent
-
-
-cdef class Scale:
-    """The fixed-point format that holds any sum of these `n` rows exactly.
-
-    `extent` is as `Rows.extent` gives it, and `weight_range` the least and greatest positive
-    weight, or None. With `shared`, as sparse rows need, every column has the same scale.
-    Use it only if `largest` is within the limit; it is NaN if a value is not finite.
-    """
-
-    def __init__(self, extent, n, bint single, weight_range, bint shared):
-        cdef const double[:, ::1] ends = extent
-        cdef Grid* grid = &self.grid
-        cdef size j, d = ends.shape[1]
-        cdef int span = 1
-        cdef double magnitude
-        self.rows = n
-        self.arguments = (extent, n, single, weight_range, shared)
-        for j in range(d):
-            magnitude = max(fabs(ends[1, j]), fabs(ends[0, j])) + 0 * ends[1, j]
-            if magnitude > self.largest or magnitude != magnitude:
-                self.largest = magnitude
-            self.spread = max(self.spread, ends[1, j] - ends[0, j])
-        grid.d, grid.weighted = d, weight_range is not None
-        grid.width = padded(max(d, 40 if shared else 0), 8) + 8 * grid.weighted
-        grid.bits = min(50, 61 - int(n).bit_length())  # n digits, two a row if weighted, fit int64
-        grid.step = ldexp(1, -grid.bits)
-        self.arena = Arena()
-        grid.magic = <double*>self.arena.take(2 * grid.width, sizeof(double))
-        grid.unit = grid.magic + grid.width
-        self.tops = <int*>self.arena.take(grid.width, sizeof(int))
-        for j in range(grid.width):
-            magnitude = self.largest if shared or j >= d else max(-ends[0, j], ends[1, j])
-            if grid.weighted and j >= grid.width - 8:
-                magnitude = 1
-            self.tops[j] = min(max(exponent_above(magnitude), -900), 500)
-            grid.magic[j] = ldexp(1.5, 52 + PRESCALE + self.tops[j] - grid.bits)
-            grid.unit[j] = ldexp(1, self.tops[j] - (1 if grid.weighted else grid.bits))
-            if j < d and ends[2, j] <= magnitude:
-                span = max(span, self.tops[j] - exponent_above(ends[2, j]) + (24 if single else 53))
-        if grid.weighted:
-            grid.weight_top = exponent_above(weight_range[1])
-            span += grid.weight_top - exponent_above(weight_range[0]) + 53
-        grid.depth = ceil_div(span, grid.bits)
-
-    def __reduce__(self):
-        return Scale, self.arguments
+cdef inline int64_t plus(int64_t a, int64_t b) noexcept nogil:
+    """Wraps, as the kernels do: limbs have any size if another thread changed the input."""
+    return <int64_t>(<uint64_t>a + <uint64_t>b)
 
 
 cdef inline void lock(int64_t* cluster) noexcept nogil:
@@ -200,7 +144,7 @@ cdef class Sums:
             part = self.cluster(copy, k) - HEADER
             if part[HEADER + TOUCHED]:
                 for i in range(stride):
-                    total[i] += part[i]
+                    total[i] = plus(total[i], part[i])
                 memset(part, 0, stride * sizeof(int64_t))
         return total[HEADER + TOUCHED] != 0
 
@@ -251,7 +195,7 @@ cdef class Sums:
         cdef size k, i
         for k in range(self.copies * self.k):
             for i in range(self.stride):
-                total[i] += self.limbs[k * self.stride + i]
+                total[i] = plus(total[i], self.limbs[k * self.stride + i])
         result = np.empty((1, grid.width))
         cdef double[:, ::1] mean = result
         self.exact_mean(&total[HEADER], total[HEADER + COUNT], &mean[0, 0])

@@ -16,13 +16,14 @@ from kmeans_c._engine.search.rivals cimport Slots, resolve
 from kmeans_c._engine.simd.table cimport Note, Rival, Sweep, ceil_div, padded, size, sweep_bytes
 from kmeans_c._engine.threads cimport Task
 
-cdef size MOST_RIVALS = 1 << 19  # a block lists each centre for each row at worst
+cdef size RIVALS = 1 << 15  # in one block; only masses of ties give more
+cdef size MOST_TERMS = <size>1 << 31  # in one block, so that Ctrl-C is heard soon
 
 
 cdef class Bounds(CodedSearch):
     """On 8-bit codes, or 16-bit if `fine`."""
 
-    cdef size room, pitch, span, groups
+    cdef size room, pitch, span, groups, most_rivals
     cdef bint bounded
     cdef float* upper
     cdef float* lower
@@ -45,14 +46,15 @@ cdef class Bounds(CodedSearch):
         self.size_panels(k)
         self.span = ceil_div(self.panels.count, self.room if self.bounded else 1)
         self.groups = ceil_div(self.panels.count, self.span)
-        self.pitch = padded(min(self.block, ceil_div(MOST_RIVALS, k), ceil_div(n, 2 * threads)), 64)
+        self.pitch = min(self.block, ceil_div(n, 2 * threads), 1 + MOST_TERMS // (k * self.stride))
+        self.pitch, self.most_rivals = padded(self.pitch, 64), min(RIVALS, n * k) + k + 32
         if self.bounded:
             self.upper = <float*>self.run_arena.take(
                 padded(n, 64), sizeof(float) * (1 + self.groups)
             )
             self.lower = self.upper + padded(n, 64)
             self.drift = new_drift(self.run_arena, k, self.rows.d)
-        self.rivals.stride = (min(self.pitch, n) * k + 1) * sizeof(Rival)
+        self.rivals.stride = self.most_rivals * sizeof(Rival)
         self.rivals.base = <char*>self.run_arena.take(threads, self.rivals.stride)
         self.sweeps = self.run_arena.scratch(
             threads, sweep_bytes(self.pitch, self.groups, padded(k, self.kernels.lanes)), 1
@@ -107,7 +109,8 @@ cdef class Bounds(CodedSearch):
         cdef Sweep s = Sweep(
             rows=self.coded_rows(thread, start, count), panels=&self.panels, groups=self.groups,
             span=self.span, lower=NULL, upper=&spare_upper[0], drift=self.group_drift, slot=&own[0],
-            rivals=<Rival*>mine(self.rivals, thread), scratch=mine(self.sweeps, thread),
+            rivals=<Rival*>mine(self.rivals, thread), room=self.most_rivals,
+            scratch=mine(self.sweeps, thread),
         )
         if self.bounded:
             s.upper = self.upper + start
@@ -123,8 +126,28 @@ cdef class Bounds(CodedSearch):
         else:
             memset(found, 0, count * sizeof(int))
             rivals = self.kernels.score_all(&s)
-        resolve(self.rows, thread, start, &s, rivals, &slots, found)
+        if rivals < s.room:
+            resolve(self.rows, thread, start, &s, rivals, &slots, found)
+        else:
+            self.start_over(thread, start, &s, &slots, found)
         self.commit(thread, start, found, count)
+        return 0
+
+    cdef int start_over(
+        self, int thread, size start, Sweep* s, const Slots* slots, int* found
+    ) except -1 nogil:
+        """Drop a block's bounds, and label it in pieces so small that all their rivals fit."""
+        cdef size left = s.rows.count
+        if s.lower != NULL:
+            memset(s.lower, 0, padded(left, 64) * self.groups * sizeof(float))
+        s.lower = NULL
+        while left:
+            s.rows.count = min(s.room // self.k, left)
+            resolve(self.rows, thread, start, s, self.kernels.score_all(s), slots, found)
+            s.rows.codes += s.rows.count * s.rows.stride
+            s.rows.notes += s.rows.count
+            s.upper += s.rows.count
+            start, found, left = start + s.rows.count, found + s.rows.count, left - s.rows.count
         return 0
 
 

@@ -27,6 +27,8 @@ cdef inline Note encode(
         lost = f_fma(x, x, lost)
         total, squares = i_add(total, code), i_add(squares, f_round(f_mul(whole, whole)))
         j += LANES
+    if not f_total(lost) < INFINITY:  # the codes mean nothing
+        return Note(0, 0, INFINITY, 0)
     cdef double square = <double>step * step * i_total(squares)
     # 1% covers the rounding of `lost`; 16u |x| that of the frame, and of roots and sums of bounds.
     cdef float error = <float>1.01 * sqrtf(f_total(lost)) + 16 * ROUNDING * sqrtf(<float>square)

@@ -141,7 +141,7 @@ cdef size score_all(Sweep* s) noexcept nogil:
                     reach = f_mul(reach, reach)
                     clear |= <uint64_t>f_less(reach, scores[r * pitch + p]) << (v * LANES)
                 clear = ~clear & first_bits(panels.slots - slot)
-                while clear:
+                while clear and found < s.room:
                     s.rivals[found] = Rival(<int>(at + r), <int>slot + lowest_bit(clear), 0)
                     found, clear = found + 1, clear & (clear - 1)
                 slot += 64

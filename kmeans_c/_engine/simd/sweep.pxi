@@ -88,6 +88,8 @@ cdef size take_rivals(
     s.upper[row] = min(s.upper[row], trusted(f_least(upper) + 2 * note.error))
     upper = f_set(s.upper[row])
     rest[0] = f_least(f_where_less(upper, lower, f_min(lower, f_set(FAR)), f_set(FAR)))
+    if found + LANES >= s.room:
+        return s.room
     if own[row] == own[row]:  # the row's own centre joins its first rivals
         own[row] = sqrtf(max(own[row], <float>0)) - s.panels.error[s.slot[row]]
         s.rivals[found] = Rival(<int>row, s.slot[row], own[row])

@@ -106,6 +106,7 @@ cdef struct Sweep:
     float* drift     # per group
     int* slot        # per row, its own centre's
     Rival* rivals    # out: every centre that may be nearest to a row that is not settled
+    size room        # for rivals; a kernel that may have missed some returns this many or more
     void* scratch    # see `sweep_bytes`
 
 cdef struct SparseRow:
