@@ -46,7 +46,8 @@ cdef class Bounds(CodedSearch):
         self.size_panels(k)
         self.span = ceil_div(self.panels.count, self.room if self.bounded else 1)
         self.groups = ceil_div(self.panels.count, self.span)
-        self.pitch = min(self.block, ceil_div(n, 2 * threads), 1 + MOST_TERMS // (k * self.stride))
+        self.pitch = 1 + MOST_TERMS // (k * (self.stride + 512))  # ties cost that much a centre
+        self.pitch = min(self.pitch, self.block, ceil_div(n, 2 * threads))
         self.pitch, self.most_rivals = padded(self.pitch, 64), min(RIVALS, n * k) + k + 32
         if self.bounded:
             self.upper = <float*>self.run_arena.take(
