@@ -32,8 +32,8 @@ def whole(value: Any, name: str, least: int = 1, most: int = 2**63 - 1) -> int:
         isinstance(value, bool) or not isinstance(value, numbers.Integral)
     ):
         raise TypeError(f"{name} must be a whole number, not {value!r}")
-    if not least <= value <= most:
-        limit = f"at least {least:,}" if value < least else f"at most {most:,}"
+    if not least <= int(value) <= most:
+        limit = f"at least {least:,}" if int(value) < least else f"at most {most:,}"
         raise ValueError(f"{name} must be {limit}, not {value}")
     return int(value)
 
@@ -47,7 +47,7 @@ def tolerance(value: Any) -> float:
         isinstance(value, bool) or not isinstance(value, numbers.Real)
     ):
         raise TypeError(f"tol must be a number, not {value!r}")
-    if not 0 <= value < math.inf:
+    if not 0 <= float(value) < math.inf:
         raise ValueError(f"tol must be finite and at least 0, not {value!r}")
     return float(value)
 

@@ -70,7 +70,7 @@ def _inverse_lengths(x: Table, team: Team, out: NDArray[np.float64]) -> NDArray[
         if not squares.max() < 1e299:
             _checks.in_range(x.span(start, start + PIECE), start)
         for row in start + np.flatnonzero(squares < 1e-300) if x.values.dtype.char == "d" else ():
-            if x.row_values(row).any():
+            if x.row_values(int(row)).any():
                 raise ValueError(
                     f"{x.name} row {row} is shorter than 1e-150, below the range; rescale it first"
                 )

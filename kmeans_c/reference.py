@@ -89,7 +89,7 @@ class KMeans_class:
         rows, centers = self._rows(x), self._given(self.centers_)
         table = np.array([[self.dist(row, center) for center in centers] for row in rows])
         if self.metric == "cosine":
-            return np.where(rows.any(axis=1)[:, None], table * table / 2, 1.0)
+            return np.where(rows.any(axis=1, keepdims=True), table * table / 2, 1.0)
         return table
 
     def _sample(self, weights: Array, rng: Any) -> Array:

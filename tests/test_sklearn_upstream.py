@@ -10,7 +10,7 @@ pytest.importorskip("sklearn")
 
 import kmeans_c.sklearn as ours
 
-# Each needs a private name of scikit-learn. test_sklearn*.py check the same behaviour from outside.
+# All but the last need a private name of scikit-learn. test_sklearn*.py check the same behaviour from outside.
 EXCLUDED = {
     "test_relocate_empty_clusters": "calls _relocate_empty_clusters_dense and _sparse",
     "test_minibatch_update_consistency": "calls _mini_batch_step",
@@ -23,6 +23,10 @@ EXCLUDED = {
     "test_kmeans_init_auto_with_initial_centroids": "reads the attribute _n_init",
     "test_n_init_auto": "reads the attribute _n_init",
     "test_minibatch_kmeans_init_size": "reads the attribute _init_size",
+    # From scikit-learn 1.10:
+    "test_kmeans_tol_scaled_by_mean_feature_variance": "reads the attribute _tol",
+    "test_kmeans_blas_limited_in_openmp_loop": "patches _kmeans.lloyd_iter_chunked_dense",
+    "test_kmeans_plusplus_sparse_int64_indices": "wants 64-bit indices refused; we take them",
 }
 
 with mock.patch.multiple("sklearn.cluster", **{name: getattr(ours, name) for name in ours.__all__}):

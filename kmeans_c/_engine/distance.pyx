@@ -132,10 +132,7 @@ def own_squares(Rows rows, Centers centers, labels, out=None):
 
 
 cdef class Farthest(Residuals):
-    """Each thread keeps its farthest rows in a heap, with the first to go on top.
-
-    A thread meets rows in ascending order, so a newcomer that only ties never displaces one.
-    """
+    """Each thread keeps its farthest rows in a heap, with the first to go on top."""
 
     cdef double[:, ::1] distances
     cdef int64_t[:, ::1] which
@@ -159,7 +156,7 @@ cdef class Farthest(Residuals):
             if squares[i] < 0.999 * self.distances[thread, 0] * self.distances[thread, 0]:
                 continue
             distance, place = sqrt(squares[i]), 0
-            if distance <= self.distances[thread, 0]:
+            if not self.goes_first(thread, 0, distance, start + i):
                 continue
             while 2 * place + 1 < room:
                 child = 2 * place + 1

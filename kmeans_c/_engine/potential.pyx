@@ -19,7 +19,13 @@ from kmeans_c._engine.total cimport Total, add_weighted, as_integer, exceeds, me
 
 cdef enum:
     WORDS = TRIAL_ROWS // 64
-    FEW_LEFT = 8  # so few rows are cheaper to measure than their block is to screen
+
+
+cdef struct Pairs:  # of a row and a trial, waiting to be measured
+    size count
+    bint accepted, changed
+    int rows[TRIAL_ROWS]
+    int trials[TRIAL_ROWS]
 
 
 cdef struct Left:  # a block's rows that lie on no pick
@@ -155,10 +161,12 @@ cdef class Potential:
         cdef double* gains = <double*>mine(self.gains, thread)
         cdef double scale = self.search.frame.scale, weight_scale = self.weight_scale
         cdef size block, i, first, count
+        # So few rows are cheaper to measure than their block is to screen.
+        cdef double few = TRIAL_ROWS * (0.5 - 3.6 / self.rows.cycles) / trials.count
         for block in range(start, stop):
             first, count = block * TRIAL_ROWS, self.rows_in(block)
             # The first pass packs every row. After it, masses of repeated rows cost nothing.
-            if self.screened and self.left[block].count <= FEW_LEFT:
+            if self.screened and self.left[block].count <= few:
                 for i in range(self.trials.count):
                     memcpy(self.flags_of(block, i), self.left[block].bits, 8 * WORDS)
                     gains[2 * i + 1] += (self.masses[block] + 2e-308) * weight_scale * scale * scale
@@ -194,48 +202,58 @@ cdef class Potential:
             left += self.contending[t]
         return left
 
-    cdef size measure_flagged(
-        self, int thread, size block, size first, size last, size trial, int* which, double* squares
-    ) except -1 nogil:
-        """List the rows that the trial does bring closer, with their squared distances, among those
-        in words `first` to `last` of the block's flags."""
-        cdef uint64_t* flags = self.flags_of(block, trial)
-        cdef int ids[TRIAL_ROWS]
+    cdef int measure_flagged(self, int thread, size block, Pairs* pairs) except -1 nogil:
+        """Measure the block's flagged rows against the contending trials, row by row."""
+        cdef size word, t, bit, trials = self.trials.count
+        cdef uint64_t* flags = self.flags_of(block, 0)
         cdef uint64_t bits
-        cdef size word, i, count = 0, kept = 0
-        for word in range(first, min(last, ceil_div(self.rows_in(block), 64))):
-            bits = flags[word]
+        for word in range(ceil_div(self.rows_in(block), 64)):
+            bits = 0
+            for t in range(trials):
+                bits |= flags[t * WORDS + word] if self.contending[t] else 0
             while bits:
-                which[count] = <int>(block * TRIAL_ROWS + 64 * word) + lowest_bit(bits)
-                ids[count] = <int>trial
-                count += 1
-                bits &= bits - 1
-            flags[word] = 0
-        self.rows.measure(thread, which, ids, count, squares)
-        for i in range(count):
-            which[kept], squares[kept] = which[i], max(squares[i], 0.0)
-            kept += squares[kept] < self.closest[which[i]]
-        for i in range(kept):
-            flags[which[i] % TRIAL_ROWS // 64] |= <uint64_t>1 << (which[i] % 64)
-        return kept
+                bit, bits = lowest_bit(bits), bits & (bits - 1)
+                for t in range(self.winner if pairs.accepted else 0, trials):
+                    pairs.rows[pairs.count] = <int>(block * TRIAL_ROWS + 64 * word + bit)
+                    pairs.trials[pairs.count] = <int>t
+                    pairs.count += self.contending[t] & flags[t * WORDS + word] >> bit
+                    if pairs.count == TRIAL_ROWS:
+                        self.settle(thread, pairs)
+                    if pairs.accepted:
+                        break
+        return 0
+
+    cdef int settle(self, int thread, Pairs* pairs) except -1 nogil:
+        """Where a trial does bring a row closer, add up the gain, or take it if it is accepted."""
+        cdef double squares[TRIAL_ROWS]
+        cdef Total* totals = <Total*>mine(self.totals, thread)
+        cdef uint64_t bit
+        cdef double square
+        cdef size i, row, block, word
+        self.rows.measure(thread, pairs.rows, pairs.trials, pairs.count, squares)
+        for i in range(pairs.count):
+            row, square = pairs.rows[i], max(squares[i], 0.0)
+            block, word, bit = row // TRIAL_ROWS, row % TRIAL_ROWS // 64, <uint64_t>1 << (row & 63)
+            if not square < self.closest[row]:
+                self.flags_of(block, pairs.trials[i])[word] ^= bit
+            elif not pairs.accepted:
+                add_weighted(totals + pairs.trials[i], self.closest[row], self.rows.weight, row)
+                add_weighted(totals + pairs.trials[i], -square, self.rows.weight, row)
+            else:
+                self.closest[row], pairs.changed = square, True
+                if square == 0:
+                    self.left[block].count -= 1
+                    self.left[block].bits[word] ^= bit
+        pairs.count = 0
+        return 0
 
     cdef int contend(self, size start, size stop, int thread) except -1 nogil:
-        cdef Total* totals = <Total*>mine(self.totals, thread)
-        cdef int which[TRIAL_ROWS]
-        cdef double squares[TRIAL_ROWS]
-        cdef size words = 1 if self.rows.d > 64 else WORDS  # rows stay in the cache between trials
-        cdef size block, first, t, i, count, word = start * WORDS
-        while word < stop * WORDS:
-            block, first = word // WORDS, word % WORDS
-            for t in range(self.trials.count):
-                if not self.contending[t]:
-                    continue
-                count = self.measure_flagged(thread, block, first, first + words, t, which, squares)
-                for i in range(count):
-                    add_weighted(totals + t, self.closest[which[i]], self.rows.weight, which[i])
-                    add_weighted(totals + t, -squares[i], self.rows.weight, which[i])
-            word += words
-        return 0
+        cdef Pairs pairs
+        cdef size block
+        pairs.count, pairs.accepted = 0, False
+        for block in range(start, stop):
+            self.measure_flagged(thread, block, &pairs)
+        return self.settle(thread, &pairs)
 
     cdef int choose(self) except -1 nogil:
         """Find the first trial with the greatest gain."""
@@ -260,10 +278,10 @@ cdef class Potential:
         return 0
 
     cdef int accept(self, size start, size stop, int thread) except -1 nogil:
-        cdef int which[TRIAL_ROWS]
-        cdef double squares[TRIAL_ROWS]
-        cdef size block, i, count
+        cdef Pairs pairs
+        cdef size block, i
         cdef Left* left
+        pairs.count, pairs.accepted = 0, True
         for block in range(start, stop):
             left = self.left + block
             if not self.started:
@@ -273,13 +291,10 @@ cdef class Potential:
                 for i in range(left.count):
                     self.closest[block * TRIAL_ROWS + i] = INFINITY
                 memcpy(self.flags_of(block, 0), left.bits, sizeof(left.bits))
-            count = self.measure_flagged(thread, block, 0, WORDS, self.winner, which, squares)
-            for i in range(count):
-                self.closest[which[i]] = squares[i]
-                if squares[i] == 0:
-                    left.count -= 1
-                    left.bits[which[i] % TRIAL_ROWS // 64] ^= <uint64_t>1 << (which[i] % 64)
-            if count:
+            pairs.changed = False
+            self.measure_flagged(thread, block, &pairs)
+            self.settle(thread, &pairs)
+            if pairs.changed:
                 self.reweigh(block)
         return 0
 
@@ -299,6 +314,8 @@ cdef class Potential:
         self.rows.aim(&self.trials)
         if self.started:
             self.choose()
+        for t in range(count):
+            self.contending[t] = t == self.winner
         self.over_blocks(<Task>Potential.accept, self.rows.cycles / (4 if self.started else 1))
         self.started = True
         return self.drawn[self.winner]

@@ -7,10 +7,17 @@ from kmeans_c._engine.simd.table cimport size
 ctypedef int (*Task)(void*, size, size, int) except -1 nogil
 
 
+cdef struct Share:  # the chunks that one thread takes first
+    int64_t next, stop
+    char[112] apart
+
+
 cdef struct Board:  # the job on offer
     Task task
     void* job
-    size total, chunk, chunks
+    size total, chunk
+    int threads
+    Share* shares
     int64_t cancelled, closing, alive
     char[128] apart
     int64_t unclaimed, unfinished

@@ -37,14 +37,26 @@ cdef inline void idle(size turn) noexcept nogil:
         cpu_pause()
 
 
+cdef inline size next_chunk(Board* board, int thread) noexcept nogil:
+    """From the thread's own share if it can, whose rows are still in its cache from the last job.
+
+    A claim has been made, so some share has a chunk left.
+    """
+    cdef int64_t chunk
+    while True:
+        chunk = shared_add(&board.shares[thread].next, 1)
+        if chunk < board.shares[thread].stop:
+            return chunk
+        thread = (thread + 1) % board.threads
+
+
 cdef bint work_once(Board* board, int thread) noexcept nogil:
     """Claim a chunk and run it. The job cannot end, or change, while a claim is unfinished."""
     if shared_get(&board.unclaimed) <= 0:
         return False
-    cdef int64_t left = shared_add(&board.unclaimed, -1)
-    if left <= 0:
+    if shared_add(&board.unclaimed, -1) <= 0:
         return False
-    cdef size start = (board.chunks - left) * board.chunk
+    cdef size start = next_chunk(board, thread) * board.chunk
     if not shared_get(&board.cancelled):
         board.task(board.job, start, min(start + board.chunk, board.total), thread)
     shared_add(&board.unfinished, -1)
@@ -63,7 +75,7 @@ cdef void wait_for_call(Worker* me) noexcept nogil:
         turn += 1
         if turn % 32 == 0 and cpu_seconds() > until:
             shared_swap(&me.asleep, 1)
-            # Whoever clears the flag decides: if that was `wake`, the alarm rings and must be heard.
+            # Whoever clears the flag decides: if that was `wake`, the alarm must be heard.
             if not called(me.board) or not shared_swap(&me.asleep, 0):
                 PyThread_acquire_lock(me.alarm, WAIT_LOCK)
             return
@@ -104,9 +116,11 @@ cdef class Team:
         """Start the workers. If the system refuses one, those already there do all the work."""
         cdef Worker* worker
         with gil:
-            self.workers = <Worker*>PyMem_Malloc(self.threads * sizeof(Worker))
+            self.workers = <Worker*>PyMem_Malloc(self.threads * (sizeof(Worker) + sizeof(Share)))
             if self.workers == NULL:
                 raise MemoryError
+            self.board.threads = self.threads
+            self.board.shares = <Share*>(self.workers + self.threads)
             while self.started < self.threads - 1:
                 worker = &self.workers[self.started]
                 worker[0] = Worker(&self.board, self.started + 1, 0, PyThread_allocate_lock())
@@ -154,7 +168,7 @@ cdef class Team:
     cdef int run(self, Task task, void* job, size total, size chunk) except -1 nogil:
         """Call the task on every chunk of range(total), and return when all are done."""
         cdef Board* board = &self.board
-        cdef size start = 0
+        cdef size thread, start = 0, chunks = ceil_div(total, chunk)
         if self.threads == 1 or total <= chunk:
             while start < total:
                 task(job, start, min(start + chunk, total), 0)
@@ -165,10 +179,12 @@ cdef class Team:
             self.hire()
         cdef double began = cpu_seconds()
         board.task, board.job, board.total, board.chunk = task, job, total, chunk
-        board.chunks = ceil_div(total, chunk)
+        for thread in range(self.threads):
+            board.shares[thread].next = thread * chunks // self.threads
+            board.shares[thread].stop = (thread + 1) * chunks // self.threads
         shared_swap(&board.cancelled, 0)
-        shared_swap(&board.unfinished, board.chunks)
-        shared_swap(&board.unclaimed, board.chunks)
+        shared_swap(&board.unfinished, chunks)
+        shared_swap(&board.unclaimed, chunks)
         wake(self.workers, self.started)
         try:
             while work_once(board, 0):

@@ -48,7 +48,8 @@ cdef double rounded(const Total* total) noexcept nogil:
         top -= 1
     frexp(<double>t.digits[top], &length)
     # The leading 64 bits, with the last set if anything lies below, round as the whole would.
-    cdef uint64_t bits = (<uint64_t>t.digits[top] << 32 | <uint64_t>t.digits[top - 1]) << 32 - length
+    cdef uint64_t bits = <uint64_t>t.digits[top] << 32 | <uint64_t>t.digits[top - 1]
+    bits <<= 32 - length
     cdef int64_t below = t.digits[top - 2] & ((<int64_t>1 << length) - 1)
     for i in range(top - 2):
         below |= t.digits[i]

@@ -53,17 +53,18 @@ cdef void pack_center(
 
 
 cdef inline void score_tile(
-    const float* tile, const TileCenters* centers, const int* ids, size width, bint sharp, vf* out
+    const float* tile, const TileCenters* centers, const int* ids, size width, bint sharp,
+    const vf* squares, vf* out,
 ) noexcept nogil:
-    """Four vectors of scores for each of `width` centres, one or two."""
+    """Four vectors of scores for each of `width` centres, one or two. The quick form needs the
+    rows' `squares`."""
     cdef size v, c, j, d = centers.d
     cdef const float* center[2]
     cdef vf x, gap
     for c in range(width):
         center[c] = centers.plain + ids[c] * d if sharp else centers.doubled + ids[c] * (d + 1)
         for v in range(4):
-            x = f_load(tile + d * TILE + v * LANES)
-            out[4 * c + v] = f_set(0) if sharp else f_fma(x, x, f_set(center[c][d]))
+            out[4 * c + v] = f_set(0) if sharp else f_add(squares[v], f_set(center[c][d]))
     for j in range(d):
         for v in range(4):
             x = f_load(tile + j * TILE + v * LANES)
@@ -135,17 +136,20 @@ cdef inline uint64_t rank_as(
     cdef vi best[4]
     cdef vi second[4]
     cdef vf scores[8]
+    cdef vf squares[4]
     cdef vf limit, length
     cdef size v, k = 0, count = ranking.count
     cdef uint64_t doubts = 0
     for v in range(4):
+        length = f_load(tile + centers.d * TILE + v * LANES)
+        squares[v] = f_mul(length, length)
         best[v] = second[v] = i_and(f_bits(f_set(FAR)), keep)
     while k + 2 <= count:
-        score_tile(tile, &centers, ids + k, 2, sharp, scores)
+        score_tile(tile, &centers, ids + k, 2, sharp, squares, scores)
         keep_two_best(scores, ids + k, 2, keep, best, second, out, k)
         k += 2
     if k < count:
-        score_tile(tile, &centers, ids + k, 1, sharp, scores)
+        score_tile(tile, &centers, ids + k, 1, sharp, squares, scores)
         keep_two_best(scores, ids + k, 1, keep, best, second, out, k)
     for v in range(4):
         length = f_load(tile + centers.d * TILE + v * LANES)
@@ -176,7 +180,7 @@ cdef void shortlist(
     cdef int k, center
     for k in range(count):
         center = k
-        score_tile(tile, centers, &center, 1, True, scores)
+        score_tile(tile, centers, &center, 1, True, NULL, scores)
         out[k] = 0
         for v in range(4):
             out[k] |= (
@@ -194,7 +198,7 @@ cdef void try_tile(
     cdef size v, c, t = 0
     while t < trials.count:
         pair[0], pair[1] = <int>t, <int>min(t + 1, trials.count - 1)
-        score_tile(tile, centers, pair, 2, True, scores)
+        score_tile(tile, centers, pair, 2, True, NULL, scores)
         for c in range(2):
             for v in range(4):
                 f_store(trials.scores + pair[c] * trials.pitch + at + v * LANES, scores[4 * c + v])
