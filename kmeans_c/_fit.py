@@ -223,7 +223,7 @@ def fit(x: Table, weights: Weights, metric: Euclidean, settings: Settings) -> Re
         return _fit_sample(x, weights, metric, settings)
     budget, cycles = Budget(n, width, settings.max_memory, k), plan.pass_cycles(n, width, k)
     # Threads help only if each pass is long enough to share.
-    passes = 4 + min(settings.epochs, 12) if cycles > plan.THREAD_CYCLES / 16 else 1
+    passes = 4 + min(settings.epochs, 12) if cycles > plan.THREAD_CYCLES / 4 else 1
     with (
         metric.team(budget.threads(settings.n_threads), cycles * passes) as team,
         seeding.Seeded(settings.random_state) as rng,

@@ -94,6 +94,8 @@ def _fastest_first(
         return [Bounds] if k >= 100 else [FineBounds]
     if d <= 3 + (n >= 1 << 19) and k >= 32 and n >= 2048:
         return [Boxes, Gaps, Scan]
+    if k <= 8 and n * d <= 1 << 18:  # a panel would be mostly empty, and the rows stay in the cache
+        return [Scan]
     if k * d < 200 or n < 1024:
         return [Scan] if d <= 48 else [FineBounds]
     if d <= 24 or (d <= 64 and k <= 24):
