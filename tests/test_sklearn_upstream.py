@@ -10,7 +10,8 @@ pytest.importorskip("sklearn")
 
 import kmeans_c.sklearn as ours
 
-# All but the last need a private name of scikit-learn. test_sklearn*.py check the same behaviour from outside.
+# All but the last need a private name of scikit-learn.
+# test_sklearn*.py check the same behaviour from outside.
 EXCLUDED = {
     "test_relocate_empty_clusters": "calls _relocate_empty_clusters_dense and _sparse",
     "test_minibatch_update_consistency": "calls _mini_batch_step",

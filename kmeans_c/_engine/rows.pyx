@@ -12,10 +12,14 @@ from kmeans_c._engine.threads cimport Task, Team
 
 
 cdef class Centers:
-    """A C-ordered float32 or float64 matrix, used in place."""
+    """A C-ordered float32 or float64 matrix, used in place if it is aligned."""
 
     def __cinit__(self, array):
         PyObject_GetBuffer(array, &self.view, PyBUF_C_CONTIGUOUS)
+        if <size_t>self.view.buf % self.view.itemsize:  # as an array from the network may be
+            PyBuffer_Release(&self.view)
+            array = array.copy()
+            PyObject_GetBuffer(array, &self.view, PyBUF_C_CONTIGUOUS)
         self.array = array
         self.matrix = Matrix(
             <char*>self.view.buf, self.view.shape[0], self.view.shape[1], self.view.itemsize == 4

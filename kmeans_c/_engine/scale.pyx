@@ -20,7 +20,7 @@ cdef class Scale:
     """
 
     def __init__(self, extent, n, bint single, weight_range, bint shared):
-        cdef const double[:, ::1] ends = extent
+        cdef const double[:, ::1] ends = extent.copy()  # one from the network may be unaligned
         cdef Grid* grid = &self.grid
         cdef size j, d = ends.shape[1]
         cdef int span = 1
