@@ -1,9 +1,11 @@
 """What the tests share: seeded data, a way to pick the engine, and bit-for-bit comparison."""
 
+import os
 import warnings
 from contextlib import contextmanager
 
 import numpy as np
+import pytest
 
 from kmeans_c import FewDistinctRowsWarning, KMeans_class, reference
 from kmeans_c._engine import plan
@@ -132,3 +134,8 @@ def with_centers(centers, **options):
     model = KMeans_class(len(centers), **options)
     model.centers_ = centers
     return model
+
+
+plain_build = pytest.mark.skipif(
+    "KMEANS_C_SANITIZE" in os.environ, reason="sanitizers reserve and hold on to memory"
+)

@@ -7,14 +7,11 @@ import tracemalloc
 
 import numpy as np
 import pytest
-from makers import SEARCHES, data, using, with_centers
+from makers import SEARCHES, data, plain_build, using, with_centers
 from test_threads import assert_no_new_threads, linux, run_script, threads_now
 
 from kmeans_c import KMeans_class, _checks, pairwise_distances
 
-plain_build = pytest.mark.skipif(
-    "KMEANS_C_SANITIZE" in os.environ, reason="sanitizers reserve and hold on to memory"
-)
 slow = pytest.mark.slow
 
 
@@ -98,14 +95,14 @@ def test_under_a_memory_cap():
             finally:
                 resource.setrlimit(resource.RLIMIT_AS, usual)
 
-        x = np.random.default_rng(0).random((200_000, 4))
+        x = np.random.default_rng(0).random((600_000, 4))
         print(capped(100 << 20, lambda: pairwise_distances(x[:10_000])))
         for plan.forced in plan.SEARCHES:
             model = KMeans_class(3, 1, init="k-means++", random_state=0, n_threads=2)
             before, spare = model.fit(x[:99]).centers_, 0
             while isinstance(capped(spare, lambda: model.fit(x)), MemoryError):
                 assert model.centers_ is before
-                spare += 1 << 20
+                spare += 2 << 20
             print("failures:", spare >> 20)
             assert model.inertia_ == model.fit(x).inertia_
     """)

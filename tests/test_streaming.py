@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from makers import assert_same_fit, blobs
+from makers import assert_same_fit, blobs, plain_build
 
 import kmeans_c
 from kmeans_c import KMeans_class
@@ -157,6 +157,7 @@ np.savez("out", centers=model.centers_, fitted=model.labels_[-8:], predicted=mod
 
 
 @linux_only
+@plain_build
 def test_a_file_four_times_the_process_limit(tmp_path):
     tile, truth = blobs(1 << 16, 8)
     tile = tile.astype(np.float32)

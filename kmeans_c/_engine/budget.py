@@ -57,7 +57,10 @@ class Budget:
             for _ in range(0, size, len(zeros)):
                 file.write(zeros)
             file.flush()
-            return np.memmap(file, dtype, "r+", shape=length)
+            try:
+                return np.memmap(file, dtype, "r+", shape=length)
+            except OSError as error:  # under a limit on address space
+                raise MemoryError(f"cannot map {size:,} bytes: {error}") from None
 
     def threads(self, n_threads: int | None) -> int | None:
         """`n_threads`, lowered until the threads' buffers fit."""
