@@ -50,6 +50,14 @@ def test_rows_either_side_of_a_boundary(rng, d, K, reach, dtype):
     assert_nearest(on_boundaries(rng, centers, 500, reach), centers)
 
 
+@pytest.mark.parametrize("d", [5, 9, 32, 33, 100])
+@pytest.mark.parametrize("filled", [0.2, 0.3, 1])
+def test_rows_whose_products_with_their_centre_are_all_the_largest(rng, d, filled):
+    centers = rng.choice([-1.0, 1], (20, d)) * (rng.random((20, d)) < filled)
+    centers = np.vstack([centers, -centers])
+    assert_nearest(np.tile(centers, (8, 1)), centers)
+
+
 @pytest.mark.parametrize("d", [2, 5])
 def test_so_many_centres_that_their_indices_blur_a_score(rng, d):
     centers = rng.standard_normal((600, d))

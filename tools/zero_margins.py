@@ -30,6 +30,7 @@ MARGINS = {
     "box, underflow": ("simd/boxes.pxi", "d_set(", "1e-307", ")"),
     "codes, residual": ("simd/codes.pxi", "", "<float>1.01", " * sqrtf"),
     "codes, frame": ("simd/codes.pxi", "+ ", "16", " * ROUNDING"),
+    "codes, 16-bit sums": ("simd/codes.pxi", "f_set(", "0.503", ")"),
     "coded score, from below": ("simd/codes.pxi", "(1 - ", "10", " * ROUNDING)"),
     "coded score, from above": ("simd/scores.pxi", "f_set(", "64", " * ROUNDING)"),
     "bound from a distance, upper": ("search/drift.pxd", "(1 + ", "1e-6", ")"),

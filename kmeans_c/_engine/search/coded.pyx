@@ -30,16 +30,17 @@ cdef class CodedSearch(Search):
     def __init__(self, DenseRows rows, size room, bint fine):
         self.setup(rows, room)
         choose_frame(self)
-        self.dense, self.fine, self.stride = rows, fine, padded(rows.d, MOST_LANES) << fine
+        self.dense, self.fine, self.byte_run = rows, fine, 0 if fine else self.kernels.byte_run
+        self.stride = padded(rows.d, max(self.byte_run, <size>MOST_LANES)) << fine
         self.block = min(max(BLOCK_BYTES // self.stride // 64 * 64, <size>TRIAL_ROWS), <size>BLOCK)
         self.keep = room >= self.stride + <size>sizeof(Note) + 8  # bounds come first
         self.floats = self.arena.scratch(self.team.threads, self.stride, sizeof(float))
         if self.keep:
-            self.kept = <Note*>self.arena.take(rows.n + 8, self.stride + sizeof(Note))
+            self.kept = <Note*>self.arena.take(rows.n + 16, self.stride + sizeof(Note))
         else:
             self.block = min(self.block, rows.n)
             self.spare_rows = self.arena.scratch(
-                self.team.threads, self.block + 8, self.stride + sizeof(Note)
+                self.team.threads, self.block + 16, self.stride + sizeof(Note)
             )
 
     cdef Coded coded_rows(self, int thread, size start, size count) noexcept nogil:
@@ -47,7 +48,7 @@ cdef class CodedSearch(Search):
         cdef Row fetched[BATCH]
         cdef int which[BATCH]
         cdef Note* notes = self.kept if self.keep else <Note*>mine(self.spare_rows, thread)
-        cdef int8_t* codes = <int8_t*>(notes + padded(self.rows.n if self.keep else count, 4))
+        cdef int8_t* codes = <int8_t*>(notes + padded(self.rows.n if self.keep else count, 16))
         cdef size some, at = 0, first = start if self.keep else 0
         cdef Coded out = Coded(
             count, self.stride, self.fine, codes + first * self.stride, notes + first
@@ -66,13 +67,16 @@ cdef class CodedSearch(Search):
 
     cdef size_panels(self, size count):
         cdef size slots = padded(count, self.kernels.lanes)
-        cdef size length = padded(self.rows.d << self.fine, 4)
+        cdef size length = padded(self.rows.d << self.fine, self.byte_run or 4)
         self.run_arena = Arena()
         cdef float* notes = <float*>self.run_arena.take(5 * slots, sizeof(float))
+        cdef size runs = length // self.byte_run if self.byte_run else 0
+        cdef int* starts = <int*>self.run_arena.zeros(slots * (1 + runs), sizeof(int))
         self.panels = Panels(
             count=slots // self.kernels.lanes, slots=count, length=length, fine=self.fine,
             codes=<int8_t*>self.run_arena.zeros(slots, length),
             flat=<int8_t*>self.run_arena.zeros(slots, padded(length, 64)),
+            start=starts, run_starts=starts + slots,
             step=notes, square=notes + slots, error=notes + 2 * slots, worst=notes + 3 * slots,
         )
         self.center_at = <int*>notes + 4 * slots

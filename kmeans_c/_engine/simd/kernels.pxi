@@ -22,7 +22,7 @@ include "sparse.pxi"
 include "trials.pxi"
 
 cdef Kernels table = Kernels(
-    lanes=LANES,
+    lanes=LANES, byte_run=BYTE_RUN,
     squares=squares, squares_from=squares_from, roots=roots,
     block_squares=block_squares, rough_squares=rough_squares,
     survey=survey, largest=largest, differing=differing,

@@ -16,42 +16,80 @@ cdef inline float trusted(float upper) noexcept nogil:
 
 
 cdef inline vi dot_step(vi total, vi centers, vi rows, bint fine) noexcept nogil:
-    return i_dot_shorts(total, centers, rows) if fine else i_dot(total, centers, rows)
+    return i_dot_shorts(total, centers, rows) if fine else i_dot(total, rows, centers)
 
 
-cdef inline void score_eight(
-    const Coded* rows, const int* which, const Panels* panels, size p, size width, bint fine,
-    bint in_order, vf* out, size pitch,
+cdef inline void add_products(
+    const int8_t** codes, size height, const int8_t* panel, size length, size width, size j,
+    size stop, bint fine, size ahead, vi* dots,
 ) noexcept nogil:
-    """Scores of eight rows, `pitch` vectors apart, for one or two panels. If the rows are
+    """Add bytes j to `stop`, at least four, of some rows and of one or two panels."""
+    cdef vi centers[2]
+    cdef vi four
+    cdef size r, w
+    while True:
+        for w in range(width):
+            centers[w] = i_load(panel + (w * length + j) * LANES)
+        if ahead:
+            cpu_prefetch(codes[0] + ahead + 8 * j)
+        for r in range(height):
+            four = i_set_bytes(codes[r] + j)
+            for w in range(width):
+                if BYTE_RUN and not fine:
+                    dots[8 * w + r] = i_dot_run(dots[8 * w + r], four, centers[w])
+                else:
+                    dots[8 * w + r] = dot_step(dots[8 * w + r], centers[w], four, fine)
+        j += 4
+        if j == stop:
+            break
+
+
+cdef inline void add_runs(
+    const int8_t** codes, size height, const Panels* panels, size p, size width, size ahead,
+    vi* dots,
+) noexcept nogil:
+    """Add whole rows, in runs of 16-bit sums."""
+    cdef const int8_t* panel = panels.codes + p * LANES * panels.length
+    cdef const int* starts = run_starts(panels, p)
+    cdef vi runs[16]
+    cdef size r, w, gap = run_starts(panels, p + 1) - starts, j = 0, end = panels.length
+    while j < end:
+        for w in range(width):
+            for r in range(height):
+                runs[8 * w + r] = i_load(starts + w * gap)
+        add_products(codes, height, panel, end, width, j, j + BYTE_RUN, False, ahead, runs)
+        for w in range(width):
+            for r in range(height):
+                dots[8 * w + r] = i_end_run(dots[8 * w + r], runs[8 * w + r])
+        j, starts = j + BYTE_RUN, starts + LANES
+
+
+cdef inline void score_some(
+    const Coded* rows, const int* which, size height, const Panels* panels, size p, size width,
+    bint fine, bint in_order, vf* out, size pitch,
+) noexcept nogil:
+    """Scores of up to eight rows, `pitch` vectors apart, for one or two panels. If the rows are
     `in_order`, the next ones are fetched meanwhile."""
     cdef const int8_t* panel = panels.codes + p * LANES * panels.length
     cdef const int8_t* codes[8]
     cdef const Note* note
     cdef vi dots[16]
-    cdef vi centers[2]
-    cdef vi four
     cdef vf step, square
-    cdef size r, w, j = 0, end = panels.length, ahead = max(8 * rows.stride, 2048)
-    for r in range(8):
+    cdef size r, w, end = panels.length, ahead = in_order * max(8 * rows.stride, 2048)
+    for r in range(height):
         codes[r] = rows.codes + which[r] * rows.stride
-        dots[r] = dots[8 + r] = i_set(0 if fine else rows.notes[which[r]].start)
-    while True:
         for w in range(width):
-            centers[w] = i_load(panel + (w * end + j) * LANES)
-        if in_order:
-            cpu_prefetch(codes[0] + ahead + 8 * j)
-        for r in range(8):
-            four = i_set_bytes(codes[r] + j)
-            for w in range(width):
-                dots[8 * w + r] = dot_step(dots[8 * w + r], centers[w], four, fine)
-        j += 4
-        if j == end:
-            break
+            dots[8 * w + r] = i_set(0) if fine or BYTE_RUN else i_load(
+                panels.start + (p + w) * LANES
+            )
+    if fine or not BYTE_RUN:
+        add_products(codes, height, panel, end, width, 0, end, fine, ahead, dots)
+    else:
+        add_runs(codes, height, panels, p, width, ahead, dots)
     for w in range(width):
         step = f_load(panels.step + (p + w) * LANES)
         square = f_load(panels.square + (p + w) * LANES)
-        for r in range(8):
+        for r in range(height):
             note = rows.notes + which[r]
             out[r * pitch + w] = f_add(
                 f_fma(f_mul(i_float(dots[8 * w + r]), step), f_set(note.step), square),
@@ -64,16 +102,16 @@ cdef inline void score_sixteen(
     bint in_order, vf* out, size pitch,
 ) noexcept nogil:
     """Score up to 16 rows. `which` is padded with valid rows; spare scores mean nothing."""
-    cdef size half, r
-    for half in range(2):
-        if 8 * half >= count:
-            for r in range(8):
+    cdef size part, r, height = 8 if LANES == 16 else 8 // width  # as registers allow
+    for part in range(16 // height):
+        if part * height >= count:
+            for r in range(height):
                 out[r * pitch] = f_set(0)
         elif panels.fine:
-            score_eight(rows, which, panels, p, width, True, in_order, out, pitch)
+            score_some(rows, which, height, panels, p, width, True, in_order, out, pitch)
         else:
-            score_eight(rows, which, panels, p, width, False, in_order, out, pitch)
-        which, out = which + 8, out + 8 * pitch
+            score_some(rows, which, height, panels, p, width, False, in_order, out, pitch)
+        which, out = which + height, out + height * pitch
 
 
 cdef void score_run(
@@ -85,7 +123,7 @@ cdef void score_run(
     for r in range(16):
         which[r] = <int>(at + min(r, count - 1))
     while p < stop:
-        width = 2 if LANES == 16 and p + 1 < stop else 1  # where there are registers enough
+        width = 2 if p + 1 < stop and (LANES == 16 or BYTE_RUN and not panels.fine) else 1
         if width == 2:
             score_sixteen(rows, which, count, panels, p, 2, False, out, pitch)
         elif p == 0:

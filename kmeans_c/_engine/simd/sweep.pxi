@@ -63,7 +63,7 @@ cdef inline void tighten(
             cpu_prefetch(ahead + j)
             dot = dot_step(dot, i_load(panels.flat + slot * pitch + j), i_load(codes + j), fine)
             j += 4 * LANES
-        scores[i] = <float>(i_total(dot) + note.start) * panels.step[slot] * note.step
+        scores[i] = <float>(i_total(dot) + panels.start[slot]) * panels.step[slot] * note.step
         scores[i] = own[rows[i]] = scores[i] + panels.square[slot] + note.square
         squares[i], errors[i] = note.square, panels.error[slot] + (note.error + note.error)
     for i in range(ceil_div(count, LANES)):
@@ -103,7 +103,7 @@ cdef size take_rivals(
     return found
 
 
-cdef void bound_rows(
+cdef apart bound_rows(
     const Sweep* s, const int* rows, size count, size p, vf* scores, float* lowers
 ) noexcept nogil:
     """Score rows against a panel, and bound their distances to all of it but their own centres."""

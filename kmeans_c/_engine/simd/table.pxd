@@ -70,7 +70,6 @@ cdef struct Note:
     float step
     float square     # the squared length of step * code, shrunk by more than a score's rounding
     float error      # its distance from the true row
-    int start        # where a dot product with this row starts, to cancel the centres' bias
 
 cdef struct Coded:
     size count
@@ -85,6 +84,8 @@ cdef struct Panels:  # coded centres, `lanes` to a panel; a centre's place in th
     bint fine
     int8_t* codes    # each panel interleaves its centres four bytes at a time
     int8_t* flat     # the same codes centre by centre, padded to 64 bytes with zeros
+    int* start       # where a dot product with this centre starts, to cancel the rows' bias
+    int* run_starts  # the same for each run of a panel, as two int16 a centre
     float* step      # times -2
     float* square    # infinite for an unused slot
     float* error
@@ -133,6 +134,7 @@ cdef struct Trials:
 
 cdef struct Kernels:
     int lanes
+    int byte_run  # the 8-bit products that are summed in 16 bits at a time, or 0
 
     void (*squares)(const Row*, bint, const Matrix*, const int*, size, double*) noexcept nogil
     void (*squares_from)(Row, bint, const Matrix*, size, size, double*) noexcept nogil

@@ -67,7 +67,7 @@ cdef inline void score_tile(
             out[4 * c + v] = f_set(0) if sharp else f_add(squares[v], f_set(center[c][d]))
     for j in range(d):
         for v in range(4):
-            x = f_load(tile + j * TILE + v * LANES)
+            x = f_load_once(tile + j * TILE + v * LANES)
             for c in range(width):
                 if sharp:
                     gap = f_sub(x, f_set(center[c][j]))

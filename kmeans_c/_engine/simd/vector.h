@@ -8,8 +8,10 @@
 #ifdef _MSC_VER
 #pragma fp_contract(off) /* before Visual Studio 2022, /fp:precise may fuse */
 #define OP static __forceinline
+#define APART __declspec(noinline)
 #else
 #define OP static inline __attribute__((always_inline))
+#define APART __attribute__((noinline))
 #endif
 
 #if defined(SIMD_AVX512)
@@ -63,10 +65,13 @@
 /* Given the intrinsics, GCC keeps each running sum in two registers and copies it at every step. */
 #if defined(__GNUC__) && !defined(__clang__)
 #define VNNI_STEP(name) __asm__(VNNI_FORM "vp" #name " %2, %1, %0" : "+v"(sum) : "v"(a), "v"(b))
-#define ADD_STEP(x) __asm__("vpaddd %1, %0, %0" : "+v"(sum) : "v"(x))
+#define ADD_STEP(op, bits, x) __asm__(#op " %1, %0, %0" : "+v"(sum) : "v"(x))
+/* And it would read a value from memory again for each use. */
+OP vf f_load_once(const float *p) { vf a = f_load(p); __asm__("" : "+v"(a)); return a; }
+#define f_load_once f_load_once
 #else
 #define VNNI_STEP(name) sum = VNNI(name)(sum, a, b)
-#define ADD_STEP(x) sum = i_add(sum, x)
+#define ADD_STEP(op, bits, x) sum = X86(add_epi##bits)(sum, x)
 #endif
 
 #ifdef SIMD_VNNI
@@ -75,10 +80,24 @@ OP vi i_dot(vi sum, vi a, vi b) { VNNI_STEP(dpbusd); return sum; }
 OP vi i_dot_shorts(vi sum, vi a, vi b) { VNNI_STEP(dpwssd); return sum; }
 #else
 #define BYTE_REACH 63 /* maddubs saturates unless one side has 7 bits */
-OP vi i_dot_shorts(vi sum, vi a, vi b) { ADD_STEP(X86(madd_epi16)(a, b)); return sum; }
-#define i_dot(sum, a, b) i_dot_shorts(sum, X86(maddubs_epi16)(a, b), X86(set1_epi16)(1))
+#define BYTE_RUN 32
+OP vi i_dot_shorts(vi sum, vi a, vi b) { ADD_STEP(vpaddd, 32, X86(madd_epi16)(a, b)); return sum; }
+OP vi i_dot_run(vi sum, vi a, vi b) { ADD_STEP(vpaddw, 16, X86(maddubs_epi16)(a, b)); return sum; }
+#define i_end_run(sum, run) i_dot_shorts(sum, run, X86(set1_epi16)(1))
+#define i_dot(sum, a, b) i_end_run(sum, X86(maddubs_epi16)(a, b))
+OP vf f_pair_totals(vf a) { return f_across_quads(f_add(a, X86(permute_ps)(a, 0xB1))); }
 #endif
-#define BYTE_BIAS (BYTE_REACH + 1)
+#define BYTE_BIAS 128
+#endif
+
+#ifndef f_load_once
+#define f_load_once f_load
+#endif
+#ifndef BYTE_RUN /* Never called. */
+#define BYTE_RUN 0
+#define i_dot_run(sum, a, b) (sum)
+#define i_end_run(sum, run) (sum)
+#define f_pair_totals(a) (a)
 #endif
 
 #define DLANES (LANES / 2)

@@ -8,8 +8,11 @@ cdef extern from "vector.h" nogil:
     enum:
         LANES       # floats in a vector
         DLANES      # doubles in a vector
-        BYTE_REACH  # i_dot's first side holds a value within this reach of zero...
-        BYTE_BIAS   # ...plus this bias
+        BYTE_BIAS   # i_dot's first side holds a signed byte plus this, 0 or 128
+        BYTE_REACH  # its second side holds a value within this reach of zero
+        BYTE_RUN    # bytes in a run of i_dot_run, or 0 where i_dot is as fast
+
+    ctypedef void apart "APART void"  # never inlined, so that its loops get all the registers
 
     ctypedef struct vf:
         pass
@@ -22,6 +25,7 @@ cdef extern from "vector.h" nogil:
 
     vf f_set(float x)
     vf f_load(const float* p)
+    vf f_load_once(const float* p)  # for a value with several uses
     vf f_first(const float* p, int n)  # reads n lanes only; the rest are zero
     vf f_narrow(vd low, vd high)
     void f_store(float* p, vf a)
@@ -38,6 +42,7 @@ cdef extern from "vector.h" nogil:
     vf f_where_less(vf a, vf b, vf then, vf otherwise)
     float f_least(vf a)
     float f_total(vf a)
+    vf f_pair_totals(vf a)  # lanes 0 and 1 of each four get the total of those; so do 2 and 3
     void f_zip(vf a, vf b, vf* low, vf* high)  # a0 b0 a1 b1 ...
     vi f_round(vf a)
     vi f_bits(vf a)
@@ -52,9 +57,12 @@ cdef extern from "vector.h" nogil:
     vi i_min(vi a, vi b)
     vi i_max(vi a, vi b)
     vi i_and(vi a, vi b)
+    vi i_xor(vi a, vi b)
     vi i_tag(vi a, vi keep, vi tag)  # (a & keep) | tag
     vi i_dot(vi total, vi biased, vi signed_bytes)  # adds four products of bytes to each lane
     vi i_dot_shorts(vi total, vi a, vi b)  # adds two products of int16 to each lane
+    vi i_dot_run(vi run, vi biased, vi signed_bytes)  # two products to each int16, wrapping
+    vi i_end_run(vi total, vi run)  # adds its two int16 to each lane
     int i_total(vi a)
     vf i_float(vi a)
     vf i_bits(vi a)

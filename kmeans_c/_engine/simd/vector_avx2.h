@@ -19,6 +19,7 @@ static const int32_t ONES_THEN_ZEROS[16] = {-1, -1, -1, -1, -1, -1, -1, -1};
 #define i_load(p) _mm256_loadu_si256((const __m256i *)(p))
 #define i_store(p, a) _mm256_storeu_si256((__m256i *)(p), a)
 #define i_and _mm256_and_si256
+#define i_xor _mm256_xor_si256
 #define i_tag(a, keep, tag) _mm256_or_si256(_mm256_and_si256(a, keep), tag)
 #define d_first(p, n) _mm256_maskload_pd(p, FIRST(2 * (n)))
 #define d_widen(p) _mm256_cvtps_pd(_mm_loadu_ps(p))
@@ -43,6 +44,8 @@ OP float f_total(vf a) {
     h = _mm_add_ps(h, _mm_movehl_ps(h, h));
     return _mm_cvtss_f32(_mm_add_ss(h, _mm_movehdup_ps(h)));
 }
+
+OP vf f_across_quads(vf a) { return _mm256_add_ps(a, _mm256_permute2f128_ps(a, a, 1)); }
 
 OP int i_total(vi a) {
     __m128i h = _mm_add_epi32(_mm256_castsi256_si128(a), _mm256_extracti128_si256(a, 1));

@@ -18,6 +18,7 @@ typedef __m512i vl;
 #define i_load _mm512_loadu_si512
 #define i_store _mm512_storeu_si512
 #define i_and _mm512_and_si512
+#define i_xor _mm512_xor_si512
 #define i_tag(a, keep, tag) _mm512_ternarylogic_epi32(a, keep, tag, 0xEA)
 #define i_total _mm512_reduce_add_epi32
 #define i_store_bytes(p, a) _mm_storeu_si128((__m128i *)(p), _mm512_cvtsepi32_epi8(a))
@@ -35,6 +36,11 @@ typedef __m512i vl;
 
 OP vf f_narrow(vd a, vd b) {
     return _mm512_insertf32x8(_mm512_castps256_ps512(_mm512_cvtpd_ps(a)), _mm512_cvtpd_ps(b), 1);
+}
+
+OP vf f_across_quads(vf a) {
+    a = _mm512_add_ps(a, _mm512_shuffle_f32x4(a, a, 0x4E));
+    return _mm512_add_ps(a, _mm512_shuffle_f32x4(a, a, 0xB1));
 }
 
 OP double d_total(vd a) {

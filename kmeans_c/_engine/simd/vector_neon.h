@@ -34,6 +34,7 @@ typedef uint64x2_t vl;
 #define i_min vminq_s32
 #define i_max vmaxq_s32
 #define i_and vandq_s32
+#define i_xor veorq_s32
 #define i_tag(a, keep, tag) vorrq_s32(vandq_s32(a, keep), tag)
 #define i_total vaddvq_s32
 #define i_float vcvtq_f32_s32
