@@ -33,7 +33,11 @@ def one_thread():
 def cluster():
     with (
         distributed.LocalCluster(
-            n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None
+            n_workers=2,
+            threads_per_worker=1,
+            host="127.0.0.1",
+            dashboard_address=None,
+            scheduler_kwargs={"dashboard_address": "127.0.0.1:0"},  # its health page, still served
         ) as workers,
         distributed.Client(workers, set_as_default=False) as client,
     ):

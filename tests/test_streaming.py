@@ -3,6 +3,7 @@
 import os
 import subprocess
 import sys
+import sysconfig
 import tempfile
 import tracemalloc
 from pathlib import Path
@@ -158,6 +159,9 @@ np.savez("out", centers=model.centers_, fitted=model.labels_[-8:], predicted=mod
 
 @linux_only
 @plain_build
+@pytest.mark.skipif(
+    bool(sysconfig.get_config_var("Py_GIL_DISABLED")), reason="its allocator alone exceeds the cap"
+)
 def test_a_file_four_times_the_process_limit(tmp_path):
     tile, truth = blobs(1 << 16, 8)
     tile = tile.astype(np.float32)
