@@ -9,10 +9,12 @@ from makers import (
     data,
     engines,
     quiet_fit,
+    using,
     weights,
 )
 
 from kmeans_c import KMeans_class, reference
+from kmeans_c._engine import plan
 
 FLOATS = [np.float32, np.float64]
 
@@ -139,6 +141,28 @@ def test_cosine_means_what_it_says(rng):
 def test_cosine_rows_that_cancel_leave_the_centre(engine):
     model = KMeans_class(1, init=[[0, 2]], metric="cosine").fit([[1, 0], [-3, 0]])
     assert (model.centers_.tolist(), model.inertia_) == ([[0, 1]], 2)
+
+
+@pytest.mark.parametrize("stretch", [100, 3000])
+def test_bounds_change_to_finer_codes_in_mid_run(rng, level, monkeypatch, stretch):
+    """One long column leaves 8 bits nothing for the rest. At 3000, a block's rivals overflow."""
+    x = rng.standard_normal((3000, 64))
+    x[:, 0] = rng.choice([-stretch, stretch], 3000)
+    made = []
+
+    class Watched(plan.Bounds):
+        def __init__(self, *args):
+            super().__init__(*args)
+            made.append(self)
+
+    monkeypatch.setitem(plan.SEARCHES, "bounds", Watched)
+    monkeypatch.setattr(plan, "_valid", lambda *args: {Watched})
+    options = {"n_init": 2, "random_state": 0, "n_threads": 2}
+    with using("bounds"):
+        found = KMeans_class(256, 6, **options).fit(x)
+    with using("exact"):
+        assert_same_fit(found, KMeans_class(256, 6, **options).fit(x))
+    assert made[-1].fine
 
 
 @pytest.mark.parametrize(

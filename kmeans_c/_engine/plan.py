@@ -100,7 +100,7 @@ def _fastest_first(
         return [Scan] if d <= 48 else [FineBounds]
     if d <= 24 or (d <= 64 and k <= 24):
         return [Gaps, FineBounds if k * d >= 1000 else Scan]
-    # 8 bits leave most rows in doubt where a few centres lie close together, as on uniform data.
+    # With fewer centres, 8 bits save less than their close calls cost.
     if d > 48 and k >= (64 if room < 2 * d + 56 else 250 if fast_bytes else 500):
         return [Bounds]
     return [FineBounds]

@@ -4,6 +4,8 @@ Each row keeps an upper bound on the distance to its centre, and for each group 
 the distance to the others in it. Moving centres loosen them, and only a group whose bound fails is
 scored again. The first pass scores everything, as does every pass without room for bounds.
 """
+from libc.math cimport INFINITY
+from libc.stdint cimport int64_t
 from libc.string cimport memset
 
 from kmeans_c._engine.dense cimport DenseRows
@@ -13,6 +15,7 @@ from kmeans_c._engine.search.coded cimport CodedSearch
 from kmeans_c._engine.search.drift cimport Drift, follow, new_drift
 from kmeans_c._engine.search.groups cimport group_centers
 from kmeans_c._engine.search.rivals cimport Slots, resolve
+from kmeans_c._engine.simd.cpu cimport shared_add
 from kmeans_c._engine.simd.table cimport Note, Rival, Sweep, ceil_div, padded, size, sweep_bytes
 from kmeans_c._engine.threads cimport Task
 
@@ -21,9 +24,11 @@ cdef size MOST_TERMS = <size>1 << 31  # in one block, so that Ctrl-C is heard so
 
 
 cdef class Bounds(CodedSearch):
-    """On 8-bit codes, or 16-bit if `fine`."""
+    """On 16-bit codes if `fine`. Otherwise on 8-bit ones, for as long as those decide most rows."""
 
-    cdef size room, pitch, span, groups, most_rivals
+    cdef size whole_room, room, pitch, span, groups, most_rivals
+    cdef size first_bounded  # the pass that forms the groups, and finds their first bounds
+    cdef int64_t rivalry     # the rivals of the last pass
     cdef bint bounded
     cdef float* upper
     cdef float* lower
@@ -35,6 +40,7 @@ cdef class Bounds(CodedSearch):
 
     def __init__(self, DenseRows rows, size room, bint fine=False):
         CodedSearch.__init__(self, rows, room, fine)
+        self.whole_room = room
         if self.keep:
             room -= self.stride + <size>sizeof(Note)
         self.room = room // 4 - 1  # lower bounds a row
@@ -44,6 +50,7 @@ cdef class Bounds(CodedSearch):
         cdef size k = self.k, n = self.rows.n
         cdef int threads = self.team.threads
         self.size_panels(k)
+        self.first_bounded = max(self.passes, 1)
         self.span = ceil_div(self.panels.count, self.room if self.bounded else 1)
         self.groups = ceil_div(self.panels.count, self.span)
         self.pitch = 1 + MOST_TERMS // (k * (self.stride + 512))  # ties cost that much a centre
@@ -73,9 +80,30 @@ cdef class Bounds(CodedSearch):
             self.group_of[self.center_at[slot]] = <int>(slot // width)
         return 0
 
+    cdef bint too_coarse(self) noexcept nogil:
+        """Whether settling the rivals costs more than scoring twice the bytes would. It does
+        where many centres lie close together, as on uniform or heavy-tailed rows."""
+        return (
+            not self.fine and self.passes > 1 and self.whole_room >= 2 * self.stride + 56
+            and self.rivalry > self.rows.n * (2 + self.panels.count / 32.0)
+        )
+
+    cdef int switch_to_fine(self) except -1 with gil:
+        """Bounds refer to the coded rows, so they start again too."""
+        cdef size row
+        self.run_arena, self.packed = None, False
+        Bounds.__init__(self, self.rows, self.whole_room, True)
+        self.prepare()
+        for row in range(self.rows.n):
+            self.upper[row] = INFINITY
+        return 0
+
     cdef int search(self) except -1 nogil:
         cdef size k, group
-        if self.bounded and self.passes == 1:
+        if self.too_coarse():
+            self.switch_to_fine()
+        self.rivalry = 0
+        if self.bounded and self.passes == self.first_bounded:
             self.form_groups()
         self.source = self.centers
         self.team.run(
@@ -94,7 +122,7 @@ cdef class Bounds(CodedSearch):
         cdef size p, slot, lanes = self.kernels.lanes
         cdef bint changed
         for p in range(first, last):
-            changed = not self.bounded or self.passes <= 1
+            changed = not self.bounded or self.passes <= self.first_bounded
             for slot in range(p * lanes, min((p + 1) * lanes, self.k) if self.bounded else 0):
                 changed |= follow(self.drift, self, self.center_at[slot])
             if changed:
@@ -117,7 +145,7 @@ cdef class Bounds(CodedSearch):
             s.upper = self.upper + start
         if self.bounded and self.passes:
             s.lower = self.lower + start * self.groups
-            if self.passes == 1:
+            if self.passes == self.first_bounded:
                 memset(s.lower, 0, padded(count, 64) * self.groups * sizeof(float))
             for i in range(count):
                 found[i] = <int>self.labels[start + i]
@@ -127,6 +155,7 @@ cdef class Bounds(CodedSearch):
         else:
             memset(found, 0, count * sizeof(int))
             rivals = self.kernels.score_all(&s)
+        shared_add(&self.rivalry, rivals)
         if rivals < s.room:
             resolve(self.rows, thread, start, &s, rivals, &slots, found)
         else:

@@ -6,7 +6,7 @@ from kmeans_c._engine.simd.table cimport Coded, Matrix, Note, Panels, size
 
 cdef class CodedSearch(Search):
     cdef DenseRows dense
-    cdef bint fine
+    cdef readonly bint fine
     cdef size stride, block, byte_run
     cdef Note* kept
     cdef Scratch spare_rows, floats

@@ -1,3 +1,5 @@
 from kmeans_c._engine.search.base import Search
 
-class CodedSearch(Search): ...
+class CodedSearch(Search):
+    @property
+    def fine(self) -> bool: ...
