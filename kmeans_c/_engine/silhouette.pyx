@@ -11,13 +11,13 @@ from libc.string cimport memcpy, memset
 
 from kmeans_c._engine.dense cimport DenseRows
 from kmeans_c._engine.rows cimport Centers, Rows
-from kmeans_c._engine.simd.table cimport BLOCK_ROWS, Row, padded, size, value_at
+from kmeans_c._engine.simd.table cimport BLOCK_ROWS, Row, ceil_div, padded, size
 from kmeans_c._engine.threads cimport Task
 
 cdef enum:
     PIECE = 128             # the most rows in one...
     PIECE_CELLS = 1 << 21   # ...and about the most values, once it is dense
-    GROUP = 4 * BLOCK_ROWS  # rows measured at a time
+    GROUP = 2 * BLOCK_ROWS  # rows measured at a time; at least 16
     CACHED_CELLS = 1 << 15  # so much of the host stays in the cache for a whole group
 
 
@@ -96,13 +96,29 @@ cdef class DenseMeetings(Meetings):
     cdef welcome(self, host):
         cdef size d = self.rows.d, count = len(host)
         Meetings.welcome(self, host)
-        panels = np.zeros((padded(count, 16), d + 1))
-        cdef double[:, ::1] points = panels
         self.origin = host[0].astype(np.float64)
-        self.recenter(0, &self.order[self.starts[self.host]], count, &points[0, 0])
-        self.columns = panels.reshape(-1, 16, d + 1).transpose(0, 2, 1).copy()
         if self.host == 0:
+            self.columns = np.empty((ceil_div(self.owed.shape[1], 16), d + 1, 16))
             self.visitors = np.zeros((self.rows.team.threads, GROUP * (d + 1) + 16))
+        with nogil:
+            self.rows.team.run(
+                <Task>DenseMeetings.seat, <void*>self, ceil_div(count, 16),
+                self.rows.team.chunk(ceil_div(count, 16), 64 * d, 1),
+            )
+
+    cdef int seat(self, size first, size last, int thread) except -1 nogil:
+        """Interleave panels of 16 of the host's rows. Spare lanes hold zeros."""
+        cdef double* points = &self.visitors[thread, 0]
+        cdef size panel, r, j, start, some, length = self.rows.d + 1
+        for panel in range(first, last):
+            start = self.starts[self.host] + 16 * panel
+            some = min(self.starts[self.host + 1] - start, 16)
+            self.recenter(thread, &self.order[start], some, points)
+            memset(points + some * length, 0, (16 - some) * length * sizeof(double))
+            for j in range(length):
+                for r in range(16):
+                    self.columns[panel, j, r] = points[r * length + j]
+        return 0
 
     cdef void recenter(self, int thread, const int* which, size count, double* out) noexcept nogil:
         """Write each row less the origin, and then its squared length."""
@@ -112,9 +128,13 @@ cdef class DenseMeetings(Meetings):
         cdef Row row
         for r in range(count):
             (<DenseRows>self.rows).fetch(thread, which + r, 1, &row)
-            for j in range(d):
-                out[j] = value_at(row, j, single) - origin[j]
             self.rows.kernels.squares_from(row, single, &self.centers.matrix, 0, 1, out + d)
+            if single:  # apart, so that both loops become vectors
+                for j in range(d):
+                    out[j] = (<const float*>row)[j] - origin[j]
+            else:
+                for j in range(d):
+                    out[j] = (<const double*>row)[j] - origin[j]
             out += d + 1
 
     cdef int measure(

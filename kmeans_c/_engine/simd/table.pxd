@@ -12,7 +12,7 @@ cdef enum:
     BOX_COLUMNS = 8  # the most that boxes can have
     MOST_BITS = 10   # in the number of a grid's cell
     CELLS = 1024
-    BLOCK_ROWS = 4   # in one `block_squares`
+    BLOCK_ROWS = 8   # in one `block_squares`
     PRESCALE = 400   # sums work on values times 2^400, where no piece of a product underflows
 
 cdef struct Matrix:
