@@ -164,6 +164,7 @@ cdef class DenseRows(Rows):
         if self.in_place:
             for i in range(count):
                 out[i] = base + rows[i] * down
+                cpu_prefetch(out[i])
             return
         base, down = <const char*>mine(self.converted, thread), self.d * item_bytes(self.single)
         for i in range(count):

@@ -74,6 +74,10 @@ cdef class Search:
         cdef int same[BATCH]
         cdef double best = INFINITY
         cdef size i, some, winner = 0, at = 0
+        if ids != NULL and count > 8:  # so many ties are mostly copies of one centre
+            self.rows.measure(thread, &row, ids, 1, squares)
+            if squares[0] == 0:
+                return ids[0]
         while at < count:
             some = min(<size>BATCH, count - at)
             if ids == NULL:
