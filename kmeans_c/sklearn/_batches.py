@@ -51,12 +51,11 @@ class Means:
         Only the stop rule reads that inertia, so a lone step on all the rows does not measure it.
         """
         rows, centers = self.rows(batch), Centers(self.array)
-        labels = np.empty(rows.n, np.int64)
         search = plan.search(rows, centers.count, 1, self.problem.room)
-        data = lloyd.LocalPass(search(rows, 0), self.sums, labels)
+        data = lloyd.LocalPass(search(rows, 0), self.sums, np.empty(rows.n, np.int64))
         data.collect(centers)
         inertia = math.nan if batch is None else to_float(data.inertia(centers))
-        return inertia, self.sums.step(centers, rows, labels, self.seen)
+        return inertia, self.sums.step(centers, rows, data.labels(), self.seen)
 
     def restart(self, clusters: Indices, which: Indices, weight: float) -> float:
         """Put these centres on these rows, before they are given this weight. Return the shift."""
