@@ -1,8 +1,15 @@
 """Fixtures that run a test on every search method and instruction set. Data is in makers.py."""
 
+import signal
+
 import numpy as np
 import pytest
 from makers import LEVELS, SEARCHES, using
+
+
+def pytest_configure():
+    """A shell's background jobs ignore Ctrl-C, and tests that wait for one would never end."""
+    signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture(params=SEARCHES)
