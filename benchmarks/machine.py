@@ -19,7 +19,7 @@ AVX2_NOTE = (
 
 
 def usable_cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return os.process_cpu_count() or 1
 
 
 def cpu_features() -> list[str]:

@@ -74,7 +74,8 @@ def table(lines: list[dict[str, str]]) -> str:
     grid = [list(lines[0]), *([line.get(key, "") for key in lines[0]] for line in lines)]
     widths = [max(3, *map(len, column)) for column in zip(*grid, strict=True)]
     grid.insert(1, ["-" * width for width in widths])
-    return "\n".join(f"| {' | '.join(map(str.ljust, cells, widths))} |" for cells in grid)
+    padded = (map(str.ljust, cells, widths, strict=True) for cells in grid)
+    return "\n".join(f"| {' | '.join(cells)} |" for cells in padded)
 
 
 def errors(results: Iterable[tuple[str, Result]]) -> list[str]:

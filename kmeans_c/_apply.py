@@ -1,7 +1,5 @@
 """Applies given centres to rows: labels, their inertia, and the matrix of distances."""
 
-from __future__ import annotations
-
 import numpy as np
 from numpy.typing import NDArray
 

@@ -1,7 +1,5 @@
 """Write a file whole or not at all: a failed write leaves what was there before."""
 
-from __future__ import annotations
-
 import os
 import shutil
 from collections.abc import Iterator

@@ -1,7 +1,5 @@
 """Every check of what callers pass in, and its message."""
 
-from __future__ import annotations
-
 import math
 import numbers
 from typing import Any

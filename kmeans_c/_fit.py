@@ -1,7 +1,5 @@
 """One fit from checked inputs to a result: starts, restarts and the final labels."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, Protocol

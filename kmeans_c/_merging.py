@@ -4,8 +4,6 @@ k-means++ can miss a small cluster beside large ones, above all with many column
 centres to spare finds it, and merging keeps it.
 """
 
-from __future__ import annotations
-
 from collections.abc import Collection
 from typing import Any
 

@@ -1,7 +1,5 @@
 """What a distance changes about a call: the rows that the engine sees, and how results read."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from typing import Any
 

@@ -1,7 +1,5 @@
 """Opens the caller's rows, which are in this process or in a Dask collection."""
 
-from __future__ import annotations
-
 from typing import Any
 
 from kmeans_c import _checks, _fit, _settings

@@ -1,7 +1,5 @@
 """Options that ``KMeans_class`` and the scikit-learn estimators read in the same way."""
 
-from __future__ import annotations
-
 import sys
 from typing import Any
 

@@ -5,8 +5,6 @@ then picks K of them, with each weighted by the rows nearest it. A row's random 
 from its index and every merge is exact, so the picks do not depend on how the rows are divided.
 """
 
-from __future__ import annotations
-
 import operator
 from functools import partial
 from typing import TYPE_CHECKING

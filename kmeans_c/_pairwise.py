@@ -1,7 +1,5 @@
 """The lesson's matrix of distances."""
 
-from __future__ import annotations
-
 from typing import Literal
 
 import numpy as np

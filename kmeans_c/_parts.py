@@ -4,12 +4,10 @@ A job is a pure function of one part, and its results merge exactly. So the answ
 on where the rows were cut, or on how often a part was tried.
 """
 
-from __future__ import annotations
-
 import copy
 from collections.abc import Callable, Iterator
 from functools import reduce
-from typing import Any, NamedTuple, Protocol, TypeVar
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
@@ -21,8 +19,6 @@ from kmeans_c._engine.rows import Centers, Rows
 from kmeans_c._engine.threads import Team
 from kmeans_c._metrics import Euclidean, Weights
 from kmeans_c._table import Table
-
-T = TypeVar("T")
 
 
 class Part:
@@ -52,7 +48,7 @@ class Parts(Protocol):
     metric: Euclidean
     team: Team
 
-    def gather(self, job: Callable[[Part], T], merge: Callable[[T, T], T]) -> T:
+    def gather[T](self, job: Callable[[Part], T], merge: Callable[[T, T], T]) -> T:
         """Run the job on every part, and merge the results in order."""
 
 
@@ -74,7 +70,7 @@ class Blocks:
                 self.table.span(start, stop), weights, self.first + start, self.metric, self.team
             )
 
-    def gather(self, job: Callable[[Part], T], merge: Callable[[T, T], T]) -> T:
+    def gather[T](self, job: Callable[[Part], T], merge: Callable[[T, T], T]) -> T:
         return reduce(merge, map(job, self))
 
 

@@ -1,7 +1,5 @@
 """The progress bar of a fit: one step for each starting centre, and one for each epoch."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from typing import TYPE_CHECKING, Any

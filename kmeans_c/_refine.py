@@ -4,8 +4,6 @@ It only proposes centres. Lloyd's loop on every row has the last word, and the e
 decides whether they replace those given.
 """
 
-from __future__ import annotations
-
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -122,6 +120,7 @@ def _sample(problem: Problem, clusters: Clusters, k: int, size: int, rng: Random
 def _best_on_line(rows: Rows, k: int) -> Floats:
     """The centres of the true optimum of one column."""
     values = line.column(rows)
+    weights: np.ndarray
     if rows.weights is None:
         values, weights = np.unique(values, return_counts=True)
     else:

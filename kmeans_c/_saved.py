@@ -3,8 +3,6 @@
 Nothing is pickled, arrays keep their bits, and every member is checked against its checksum.
 """
 
-from __future__ import annotations
-
 import io
 import json
 import lzma
@@ -164,7 +162,7 @@ def _check(record: Record) -> None:
     if record.scaling is not None:
         _require(
             all(np.shape(part) == (n_columns,) for part in record.scaling)
-            and np.isfinite(record.scaling).all()
+            and all(np.isfinite(part).all() for part in record.scaling)
             and np.all(np.greater(record.scaling[1], 0)),
             "each column must have one finite offset and one positive scale",
         )

@@ -1,7 +1,5 @@
 """Turns a model's options, which its user may change at any time, into checked settings."""
 
-from __future__ import annotations
-
 import sys
 from typing import TYPE_CHECKING
 

@@ -1,7 +1,5 @@
 """Rousseeuw's silhouette of a labelling, from the distance between every two rows."""
 
-from __future__ import annotations
-
 import math
 from typing import Literal
 

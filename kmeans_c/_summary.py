@@ -1,7 +1,5 @@
 """What each cluster holds: its size, its sum of squares, and its most central row."""
 
-from __future__ import annotations
-
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Data whose type and shape have been checked: a 2-D array, or a private CSR copy."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 

@@ -1,6 +1,6 @@
 """The lesson's interface, ``KMeans_class`` and ``KMeans_fun``. The work is done elsewhere."""
 
-from __future__ import annotations
+from __future__ import annotations  # inspect.signature would evaluate the checker-only names
 
 import warnings
 from typing import TYPE_CHECKING, Any, Literal, Self

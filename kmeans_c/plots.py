@@ -1,6 +1,6 @@
 """Pictures of clusters and of the choice of K. Needs matplotlib, from the ``plot`` extra."""
 
-from __future__ import annotations
+from __future__ import annotations  # inspect.signature would evaluate the checker-only names
 
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, Literal

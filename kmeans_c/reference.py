@@ -3,8 +3,6 @@
 It is slow, and trusts its input. The numbered rules are those of docs/contract.md.
 """
 
-from __future__ import annotations
-
 import math
 from fractions import Fraction
 from itertools import accumulate
@@ -134,7 +132,7 @@ class KMeans_class:
 
     def _inertia(self, rows: Array, weights: Array, centers: Array, labels: Array) -> float:
         """Rule 6: an exact sum, rounded once."""
-        total = exact_dot(weights, map(self.square, rows, centers[labels]))
+        total = exact_dot(weights, map(self.square, rows, centers[labels], strict=True))
         return rounded(total) / (2 if self.metric == "cosine" else 1)
 
     def _labels(self, rows: Array, centers: Array) -> Array:
@@ -144,7 +142,7 @@ class KMeans_class:
 
     def _refill(self, rows: Array, weights: Array, centers: Array, labels: Array) -> Array:
         """Rule 4: each empty cluster takes the farthest row whose cluster can spare one."""
-        far = np.array(list(map(self.dist, rows, centers[labels]))) * (weights > 0)
+        far = np.array(list(map(self.dist, rows, centers[labels], strict=True))) * (weights > 0)
         for empty in sorted(set(range(self.K)) - set(labels[weights > 0])):
             spare = far * (np.bincount(labels[far > 0], minlength=self.K)[labels] > 1)
             if spare.any():

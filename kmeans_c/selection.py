@@ -1,6 +1,6 @@
 """Choosing K: fit each candidate, score it, and say whether the data shows clusters at all."""
 
-from __future__ import annotations
+from __future__ import annotations  # inspect.signature would evaluate the checker-only names
 
 import math
 from collections.abc import Iterable

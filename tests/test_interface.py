@@ -1,6 +1,7 @@
 """What the class offers besides its numbers: attributes, distances, pickling and subclassing."""
 
 import copy
+import inspect
 import pickle
 
 import numpy as np
@@ -217,3 +218,14 @@ def test_an_overridden_dist_is_never_ignored(iris):
         Manhattan(metric="cosine").fit(iris)
     with pytest.raises(TypeError, match="overridden dist"):
         Manhattan().fit(sparse.csr_array(iris))
+
+
+@pytest.mark.parametrize("module", ["", ".plots", ".selection", ".sklearn", ".datasets"])
+def test_signatures_can_be_inspected(module):
+    """Notebooks and scikit-learn read them, which fails on a name that only mypy imports."""
+    module = pytest.importorskip(f"kmeans_c{module}")
+    public = [getattr(module, name) for name in dir(module) if not name.startswith("_")]
+    ours = [item for item in public if getattr(item, "__module__", "").startswith("kmeans_c")]
+    classes = [item for item in ours if inspect.isclass(item)]
+    members = [member for item in classes for _, member in inspect.getmembers(item)]
+    assert [inspect.signature(item) for item in ours + members if inspect.isfunction(item)]

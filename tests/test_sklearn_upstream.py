@@ -24,7 +24,6 @@ EXCLUDED = {
     "test_kmeans_init_auto_with_initial_centroids": "reads the attribute _n_init",
     "test_n_init_auto": "reads the attribute _n_init",
     "test_minibatch_kmeans_init_size": "reads the attribute _init_size",
-    # From scikit-learn 1.10:
     "test_kmeans_tol_scaled_by_mean_feature_variance": "reads the attribute _tol",
     "test_kmeans_blas_limited_in_openmp_loop": "patches _kmeans.lloyd_iter_chunked_dense",
     "test_kmeans_plusplus_sparse_int64_indices": "wants 64-bit indices refused; we take them",

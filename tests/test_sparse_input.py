@@ -75,7 +75,7 @@ def test_value_types(rng, form, dtype):
 @pytest.mark.parametrize("index", [np.int32, np.int64])
 def test_unsorted_repeated_and_zero_entries(rng, index):
     tidy = sparse.csr_array(thin(rng))
-    spans = list(map(slice, tidy.indptr[:-1], tidy.indptr[1:]))
+    spans = list(map(slice, tidy.indptr[:-1], tidy.indptr[1:], strict=True))
     x = tidy.copy()  # each value in two halves, the first backwards, with a zero between
     x.data = np.concatenate([[*tidy.data[s][::-1] / 2, 0, *tidy.data[s] / 2] for s in spans])
     x.indices = np.concatenate([[*tidy.indices[s][::-1], 2, *tidy.indices[s]] for s in spans])

@@ -3,12 +3,12 @@
 #
 #     tools/platforms.sh [step ...]     every step by default; docs/platforms.md describes them
 #
-# Runs on x86-64 Debian, from Python 3.11 with the `dev` extra, with micromamba on the PATH, after
+# Runs on x86-64 Debian, from Python 3.14 with the `dev` extra, with micromamba on the PATH, after
 #     apt install ccache clang gcc-aarch64-linux-gnu qemu-user wine wine64
 #     pip install ziglang
 # Other Pythons and tools come from conda-forge, and stay in $WORK for the next run.
 set -euo pipefail
-STEPS=(settings wheel no_avx arm windows clang old_gcc free_threaded pythons compile_only)
+STEPS=(settings wheel no_avx arm windows clang old_gcc free_threaded newest oldest compile_only)
 ROOT=$(cd "$(dirname "$0")/.." && pwd)
 WORK=${WORK:-$ROOT/build/platforms}
 RUN=$WORK/run
@@ -27,7 +27,7 @@ install() { # folder, Python, requirements; leaves a fresh environment there
 }
 
 foreign_packages() { # folder, platform, requirements
-    uv pip install -q --target "$RUN/$1" --python-platform "$2" --python-version 3.11 \
+    uv pip install -q --target "$RUN/$1" --python-platform "$2" --python-version 3.14 \
         "${@:3}" scipy pytest hypothesis
 }
 
@@ -70,7 +70,7 @@ wheel() { # a Python version; sets $WHEEL to its repaired wheel, which is built 
 step_settings() {
     for platform in linux:x86_64,aarch64 macos:x86_64,arm64 windows:AMD64; do
         cibuildwheel --print-build-identifiers --platform "${platform%:*}" \
-            --archs "${platform#*:}" "$SOURCE" | xargs | grep cp311
+            --archs "${platform#*:}" "$SOURCE" | xargs | grep cp315
     done
     conda actionlint actionlint
     "$WORK/actionlint/bin/actionlint" "$ROOT"/.github/workflows/*.yml
@@ -78,7 +78,7 @@ step_settings() {
 }
 
 step_wheel() {
-    wheel 3.11
+    wheel 3.15
     du -b "$WHEEL"
     [ "$(stat -c %s "$WHEEL")" -lt 3000000 ]
     if python -m zipfile -l "$WHEEL" | grep '\.libs/'; then false; fi
@@ -90,7 +90,7 @@ step_wheel() {
 }
 
 step_no_avx() {
-    wheel 3.11
+    wheel 3.15
     install no_avx "$PYTHON" "$WHEEL" pytest hypothesis scipy
     levels "baseline" qemu-x86_64 -cpu Nehalem "$RUN/no_avx/bin/python"
     levels "baseline" qemu-x86_64 -cpu SandyBridge "$RUN/no_avx/bin/python" 2>/dev/null
@@ -99,9 +99,9 @@ step_no_avx() {
 }
 
 step_arm() {
-    conda python-arm --platform linux-aarch64 python=3.11
+    conda python-arm --platform linux-aarch64 python=3.14
     foreign_packages arm aarch64-manylinux_2_28 numpy
-    CC=aarch64-linux-gnu-gcc CFLAGS="-I$WORK/python-arm/include/python3.11" \
+    CC=aarch64-linux-gnu-gcc CFLAGS="-I$WORK/python-arm/include/python3.14" \
         SETUPTOOLS_EXT_SUFFIX=.so \
         LDSHARED="aarch64-linux-gnu-gcc -shared" _PYTHON_HOST_PLATFORM=linux-aarch64 build arm
     local qemu=(env "PYTHONPATH=$RUN/arm" qemu-aarch64 -L /usr/aarch64-linux-gnu -cpu)
@@ -112,13 +112,14 @@ step_arm() {
 }
 
 step_windows() {
-    conda python-windows --platform win-64 python=3.11
-    foreign_packages windows x86_64-pc-windows-msvc "numpy==1.26.*" # Wine 8 cannot load NumPy 2
+    conda python-windows --platform win-64 python=3.14
+    foreign_packages windows x86_64-pc-windows-msvc numpy
     local home=$WORK/python-windows cc="python -m ziglang cc -target x86_64-windows-gnu"
     CC=$cc CFLAGS="-I$home/include -DMS_WIN64" SETUPTOOLS_EXT_SUFFIX=.pyd \
-        LDSHARED="$cc -shared $home/libs/python311.lib" build windows
-    check env "WINEPREFIX=$WORK/wine" WINEDEBUG=-all "PYTHONPATH=$RUN/windows" \
-        "WINEPATH=$home/Library/bin" wine "$home/python.exe" -- "${PARITY[@]}"
+        LDSHARED="$cc -shared $home/libs/python314.lib" build windows
+    # Wine 8's own C runtime lacks functions that NumPy needs; conda's Python brings Microsoft's.
+    check env "WINEPREFIX=$WORK/wine" WINEDEBUG=-all WINEDLLOVERRIDES=ucrtbase=n,b \
+        "PYTHONPATH=$RUN/windows" "WINEPATH=$home/Library/bin" wine "$home/python.exe" -- "${PARITY[@]}"
 }
 
 step_clang() {
@@ -136,23 +137,23 @@ step_old_gcc() { # GCC 10 lacks AVX-VNNI. This is also the install from a git UR
 }
 
 step_free_threaded() {
-    conda python-free python-freethreading=3.14
+    conda python-free python-freethreading=3.15
     install free "$WORK/python-free/bin/python" "$SOURCE" pytest hypothesis scikit-learn \
         matplotlib tqdm "dask[array,dataframe,distributed]"
     "$RUN/free/bin/python" -c 'import sys, kmeans_c; assert not sys._is_gil_enabled()'
     check "$RUN/free/bin/python" -- --ignore-glob '*test_cli*' # no Polars for this Python
 }
 
-step_pythons() {
-    for pair in "3.11 numpy==1.26.* pyarrow<21" "3.12 numpy" "3.13 numpy"; do
-        read -r version numpy arrow <<<"$pair" # later PyArrows need NumPy 2, and do not say so
-        wheel "$version"
-        install "$version" "$PYTHON" "${WHEEL}[test]" "$numpy" "${arrow:-pyarrow}"
-        "$RUN/$version/bin/python" --version
-        check "$RUN/$version/bin/python" -- || status=1
-    done
-    return "${status:-0}"
+suite() { # a Python version, and a NumPy; runs every test on the installed wheel
+    wheel "$1"
+    install "$1" "$PYTHON" "${WHEEL}[test]" "$2"
+    "$RUN/$1/bin/python" --version
+    check "$RUN/$1/bin/python" --
 }
+
+step_newest() { suite 3.15 numpy; }
+
+step_oldest() { suite 3.14 numpy==2.3.2; }
 
 step_compile_only() { # Zig carries these systems' C headers. Nothing is linked.
     cat >"$RUN/zig" <<'END' # Zig has its own spelling of one flag

@@ -3,12 +3,10 @@
 Workers keep nothing between passes, so any task can be run again, anywhere, with the same result.
 """
 
-from __future__ import annotations
-
 import operator
 from collections.abc import Callable, Iterable
 from functools import partial
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -28,7 +26,6 @@ from kmeans_c._metrics import Euclidean, Weights
 from kmeans_c._parts import Blocks, Part, Top
 from kmeans_c._table import Table
 
-T = TypeVar("T")
 Integers = NDArray[np.int64]
 
 REFUSED = {
@@ -63,7 +60,7 @@ class Survey(NamedTuple):
         return Survey(extent, lightest, heaviest, self.sparse)
 
 
-def _by_blocks(
+def _by_blocks[T](
     job: Callable[[Part], T],
     merge: Callable[[T, T], T],
     metric: Euclidean,
@@ -119,7 +116,7 @@ class DaskProblem:
         if not metric.unit_centers:
             _checks.spread(x.model, self.scale.spread)
 
-    def gather(self, job: Callable[[Part], T], merge: Callable[[T, T], T]) -> T:
+    def gather[T](self, job: Callable[[Part], T], merge: Callable[[T, T], T]) -> T:
         on_partition = partial(_by_blocks, job, merge, self.metric, self.n_threads)
         return self.table.gather(self.weights, on_partition, merge)
 

@@ -1,7 +1,5 @@
 """Labels and distances as Dask arrays, which are computed a partition at a time, when asked for."""
 
-from __future__ import annotations
-
 import copy
 from dataclasses import dataclass
 from typing import Any

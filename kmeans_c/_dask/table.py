@@ -1,7 +1,5 @@
 """A Dask collection as partitions of whole rows, and the graph that runs a job on all of them."""
 
-from __future__ import annotations
-
 import math
 import re
 import uuid
@@ -9,7 +7,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import reduce
 from itertools import accumulate
-from typing import Any, TypeVar
+from typing import Any
 
 import dask
 import dask.array as da
@@ -21,8 +19,6 @@ from dask.highlevelgraph import HighLevelGraph
 from kmeans_c import _checks
 from kmeans_c._metrics import Weights
 from kmeans_c._table import Table
-
-T = TypeVar("T")
 
 FAN_IN = 16  # results that one task merges
 
@@ -106,7 +102,7 @@ def _visit(job: Any, model: Table, place: tuple[int, ...], block: Any, given: An
         return job(x, weights, first)
 
 
-def _merge(merge: Callable[[T, T], T], *results: T) -> T:
+def _merge[T](merge: Callable[[T, T], T], *results: T) -> T:
     return reduce(merge, results)
 
 
@@ -122,7 +118,7 @@ class DaskTable:
         if not self.shape[0]:
             raise ValueError(f"x has no rows: its shape is {self.shape}")
 
-    def gather(
+    def gather[T](
         self,
         weights: da.Array | None,
         job: Callable[[Table, Weights, int], T],

@@ -3,8 +3,6 @@
 Rows are read where they lie, so these two decide all that grows with their number.
 """
 
-from __future__ import annotations
-
 import math
 from typing import Any
 

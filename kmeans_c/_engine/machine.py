@@ -1,7 +1,5 @@
 """The CPUs and the memory that this process may really use, container limits included."""
 
-from __future__ import annotations
-
 import math
 import os
 import re
@@ -42,7 +40,7 @@ def _cpu_quota() -> float:
 
 def cpus() -> int:
     """The least of CPU affinity, container quota and OMP_NUM_THREADS, which joblib and Dask set."""
-    own = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    own = os.process_cpu_count() or 1
     asked = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0].strip()
     return math.ceil(min(own, _cpu_quota(), (asked.isdecimal() and int(asked)) or own))
 

@@ -1,7 +1,5 @@
 """Picks the search, the threads and the memory for a job. No choice here changes a result."""
 
-from __future__ import annotations
-
 import math
 
 from kmeans_c._engine import machine

@@ -1,7 +1,5 @@
 """All randomness: the starting rows of a fit, and the sample of `max_samples`."""
 
-from __future__ import annotations
-
 import math
 import threading
 from collections.abc import Callable

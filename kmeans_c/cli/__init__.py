@@ -12,8 +12,6 @@ writing     output files
 messages    standard error
 """
 
-from __future__ import annotations
-
 import io
 import os
 import signal

@@ -1,7 +1,5 @@
 """The command's options. No extra is needed to parse them or to show help."""
 
-from __future__ import annotations
-
 import argparse
 import codecs
 import io

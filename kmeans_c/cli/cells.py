@@ -1,7 +1,5 @@
 """What a cell is: a number, a missing value or a word. Patterns suit both `re` and Polars."""
 
-from __future__ import annotations
-
 import re
 
 import polars as pl

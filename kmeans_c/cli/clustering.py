@@ -1,7 +1,5 @@
 """Scale, fit to convergence, and number the clusters from the largest."""
 
-from __future__ import annotations
-
 import sys
 import warnings
 from typing import Any, Literal

@@ -1,7 +1,5 @@
 """One pass over a table that keeps each column's numbers and notes what else it holds."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field

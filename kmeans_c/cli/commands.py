@@ -1,7 +1,5 @@
 """The three commands, each from its options to its output."""
 
-from __future__ import annotations
-
 import sys
 from argparse import Namespace
 from collections.abc import Iterator

@@ -4,8 +4,6 @@ A title may be skipped, and is then named. A line that could be data is never sk
 read as data, or the user is asked.
 """
 
-from __future__ import annotations
-
 import csv
 import re
 from collections import Counter

@@ -1,7 +1,5 @@
 """Everything said on standard error, and the wording that messages share."""
 
-from __future__ import annotations
-
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager

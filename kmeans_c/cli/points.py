@@ -4,8 +4,6 @@ Nothing drops out silently. A column is used or is left out with a reason, and a
 cannot be used stops the run with its place and the cure.
 """
 
-from __future__ import annotations
-
 import csv
 import re
 import unicodedata
@@ -171,7 +169,7 @@ def _points(
         if (usable := np.abs(block) <= np.float64(LARGEST)).all():
             continue
         if len(bad := np.argwhere(~usable & ~np.isnan(block) if drop else ~usable)):
-            row, j = bad[0]
+            row, j = bad[0].tolist()
             problem = _unusable(block[row], j)
             raise ValueError(f"{source.locate(rows.start + row)}, column {names[j]!r}: {problem}")
         if complete is None:

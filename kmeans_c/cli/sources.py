@@ -4,8 +4,6 @@ Polars is handed bytes or open files, never a name, so no name is taken for a pa
 Frames name their columns by position, for Polars reads some names, such as ^a.*$, as patterns.
 """
 
-from __future__ import annotations
-
 import csv
 import io
 import os

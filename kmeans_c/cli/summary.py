@@ -1,7 +1,5 @@
 """What `fit` prints: one set of facts, as text or as JSON."""
 
-from __future__ import annotations
-
 import json
 import unicodedata
 from dataclasses import asdict, dataclass

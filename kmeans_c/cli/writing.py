@@ -1,7 +1,5 @@
 """Output files: written whole or not at all, never over an input, with cells as they came."""
 
-from __future__ import annotations
-
 import io
 import os
 import sys

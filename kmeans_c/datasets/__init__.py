@@ -1,7 +1,5 @@
 """Data to try the library on, shipped in the package."""
 
-from __future__ import annotations
-
 from importlib.resources import files
 from typing import NamedTuple
 

@@ -1,7 +1,5 @@
 """What the two estimators share: their common parameters, and all that a fitted one does."""
 
-from __future__ import annotations
-
 import warnings
 from typing import Any
 

@@ -5,8 +5,6 @@ starved centres restart at random rows, and a smoothed inertia stops the run. La
 each batch's means are exact. The generator is used as scikit-learn uses it.
 """
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass

@@ -3,8 +3,6 @@
 Nothing here reads the values of an array: the engine checks them in a pass that it makes anyway.
 """
 
-from __future__ import annotations
-
 from functools import cache
 from typing import Any
 

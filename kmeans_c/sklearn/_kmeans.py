@@ -1,7 +1,5 @@
 """``KMeans`` and ``k_means``: scikit-learn's interface to the engine's exact Lloyd loop."""
 
-from __future__ import annotations
-
 import warnings
 from dataclasses import replace
 from typing import Any, Self

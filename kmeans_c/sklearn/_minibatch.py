@@ -1,7 +1,5 @@
 """``MiniBatchKMeans``: scikit-learn's interface to the steps in `_batches`."""
 
-from __future__ import annotations
-
 import numbers
 import warnings
 from itertools import islice

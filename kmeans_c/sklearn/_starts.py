@@ -1,7 +1,5 @@
 """Starting centres, drawn so that a generator gives the rows that it gives scikit-learn."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np
