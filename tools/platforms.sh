@@ -41,7 +41,9 @@ check() { # a command that starts Python, then "--", then options for pytest
     while [ "$1" != -- ]; do python+=("$1") && shift; done
     # Python under Wine starts only if its three streams are pipes.
     : | "${python[@]}" -c 'import kmeans_c; kmeans_c.show_config()' 2>&1 | cat
-    : | "${python[@]}" -m pytest -q --tb=short -p no:cacheprovider "${@:2}" 2>&1 | tail -n 60
+    : | "${python[@]}" -m pytest -q --tb=short -p no:cacheprovider "${@:2}" 2>&1 |
+        tail -n 60 | tee "$RUN/pytest.log"
+    grep -qE '^[0-9]+ passed' "$RUN/pytest.log" # under Wine, a crash can exit with 0
 }
 
 levels() { # the levels expected, then a command that starts Python
@@ -117,9 +119,12 @@ step_windows() {
     local home=$WORK/python-windows cc="python -m ziglang cc -target x86_64-windows-gnu"
     CC=$cc CFLAGS="-I$home/include -DMS_WIN64" SETUPTOOLS_EXT_SUFFIX=.pyd \
         LDSHARED="$cc -shared $home/libs/python314.lib" build windows
-    # Wine 8's own C runtime lacks functions that NumPy needs; conda's Python brings Microsoft's.
-    check env "WINEPREFIX=$WORK/wine" WINEDEBUG=-all WINEDLLOVERRIDES=ucrtbase=n,b \
-        "PYTHONPATH=$RUN/windows" "WINEPATH=$home/Library/bin" wine "$home/python.exe" -- "${PARITY[@]}"
+    # A prefix links to /, which setuptools would search if it lay in the checkout.
+    WINEPREFIX=$(mktemp -d) && export WINEPREFIX && trap 'rm -rf "$WINEPREFIX"' EXIT
+    # Wine 8 lacks parts of WMI, which Python can do without, and of the C runtime, which conda brings.
+    rm -f "$home/DLLs/_wmi.pyd"
+    check env WINEDEBUG=-all WINEDLLOVERRIDES=ucrtbase=n,b "PYTHONPATH=$RUN/windows" \
+        "WINEPATH=$home/Library/bin" wine "$home/python.exe" -- "${PARITY[@]}"
 }
 
 step_clang() {
@@ -137,7 +142,7 @@ step_old_gcc() { # GCC 10 lacks AVX-VNNI. This is also the install from a git UR
 }
 
 step_free_threaded() {
-    conda python-free python-freethreading=3.15
+    conda python-free python-freethreading=3.14
     install free "$WORK/python-free/bin/python" "$SOURCE" pytest hypothesis scikit-learn \
         matplotlib tqdm "dask[array,dataframe,distributed]"
     "$RUN/free/bin/python" -c 'import sys, kmeans_c; assert not sys._is_gil_enabled()'
