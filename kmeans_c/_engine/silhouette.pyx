@@ -90,7 +90,7 @@ cdef class DenseMeetings(Meetings):
     """
 
     cdef double[::1] origin
-    cdef double[:, :, ::1] columns
+    cdef double[:, ::1] columns   # per 16 of the host's rows
     cdef double[:, ::1] visitors  # per thread, a group
 
     cdef welcome(self, host):
@@ -98,7 +98,7 @@ cdef class DenseMeetings(Meetings):
         Meetings.welcome(self, host)
         self.origin = host[0].astype(np.float64)
         if self.host == 0:
-            self.columns = np.empty((ceil_div(self.owed.shape[1], 16), d + 1, 16))
+            self.columns = np.empty((ceil_div(self.owed.shape[1], 16), 16 * (d + 1)))
             self.visitors = np.zeros((self.rows.team.threads, GROUP * (d + 1) + 16))
         with nogil:
             self.rows.team.run(
@@ -107,17 +107,20 @@ cdef class DenseMeetings(Meetings):
             )
 
     cdef int seat(self, size first, size last, int thread) except -1 nogil:
-        """Interleave panels of 16 of the host's rows. Spare lanes hold zeros."""
+        """Interleave the host's rows, taking 16 at a time. Spare lanes hold zeros."""
         cdef double* points = &self.visitors[thread, 0]
-        cdef size panel, r, j, start, some, length = self.rows.d + 1
+        cdef size panel, part, r, j, start, some, length = self.rows.d + 1
+        cdef size lanes = self.rows.kernels.lanes
         for panel in range(first, last):
             start = self.starts[self.host] + 16 * panel
             some = min(self.starts[self.host + 1] - start, 16)
             self.recenter(thread, &self.order[start], some, points)
             memset(points + some * length, 0, (16 - some) * length * sizeof(double))
-            for j in range(length):
-                for r in range(16):
-                    self.columns[panel, j, r] = points[r * length + j]
+            for part in range(16 // lanes):
+                start = part * lanes * length
+                for j in range(length):
+                    for r in range(lanes):
+                        self.columns[panel, start + j * lanes + r] = points[start + r * length + j]
         return 0
 
     cdef void recenter(self, int thread, const int* which, size count, double* out) noexcept nogil:
@@ -150,7 +153,7 @@ cdef class DenseMeetings(Meetings):
             for r in range(some):
                 if r % BLOCK_ROWS == 0:
                     doubts |= self.rows.kernels.block_squares(
-                        visitors + r * (d + 1), &self.columns[at // 16, 0, 0], d, width,
+                        visitors + r * (d + 1), &self.columns[at // 16, 0], d, width,
                         &block[0] if width < pitch else out + r * pitch,
                     )
                 if width < pitch:

@@ -10,7 +10,7 @@ cdef inline bint some_squares(
 ) noexcept nogil:
     """out[r * count + i] is for row r of HEIGHT, and point i of `count`, a multiple of 16.
 
-    A row or point is d values and then its squared length; `columns` interleaves 16 points at a
+    A row or point is d values and then its squared length; `columns` interleaves LANES points at a
     time. |a|^2 + |b|^2 - 2 a.b errs by about d * 2^-53 of the first two terms at most. Where they
     cancel by more than 8 bits the result is -1, and the return value says whether any is.
     Sums run from left to right, unfused, so every instruction set gives the same bits.
@@ -21,22 +21,22 @@ cdef inline bint some_squares(
     cdef unsigned doubts = 0
     cdef size j, r, i = 0
     while i < count:
-        panel = columns + i // 16 * 16 * (d + 1) + i % 16
+        panel = columns + i * (d + 1)
         for r in range(2 * HEIGHT):
             dots[r] = d_set(0)
         for j in range(d):
-            low, high = d_load(panel + 16 * j), d_load(panel + 16 * j + DLANES)
+            low, high = d_load(panel + LANES * j), d_load(panel + LANES * j + DLANES)
             for r in range(HEIGHT):
                 value = d_set(rows[r * (d + 1) + j])
                 dots[2 * r] = d_add(dots[2 * r], d_mul(low, value))
                 dots[2 * r + 1] = d_add(dots[2 * r + 1], d_mul(high, value))
         for r in range(2 * HEIGHT):
             j = r % 2 * DLANES
-            lengths = d_add(d_set(rows[r // 2 * (d + 1) + d]), d_load(panel + 16 * d + j))
+            lengths = d_add(d_set(rows[r // 2 * (d + 1) + d]), d_load(panel + LANES * d + j))
             value, limit = d_sub(lengths, d_add(dots[r], dots[r])), d_mul(lengths, d_set(1 / 256.0))
             doubts |= d_less(value, limit)
             d_store(out + r // 2 * count + i + j, d_where_less(value, limit, d_set(-1), value))
-        i += 2 * DLANES
+        i += LANES
     return doubts != 0
 
 
