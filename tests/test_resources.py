@@ -25,6 +25,10 @@ def peak(call):
         tracemalloc.stop()
 
 
+def thread_bytes(K):
+    return 2**20 + 300 * K
+
+
 def eighty_megabytes(d, dtype, order="C"):
     block = np.random.default_rng(0).integers(0, 256, (10_007, d)).astype(dtype)
     return np.asarray(np.resize(block, (80_000_000 // block[0].nbytes, d)), order=order)
@@ -50,7 +54,18 @@ def test_a_fit_keeps_to_the_budget(d, K, dtype, order, options):
     if K > 10_000:
         model.init = x[:K] + np.arange(K)[:, None] / K
     used = peak(lambda: model.fit(x, np.broadcast_to(2, n)))
-    assert 8 * n < used <= 8 * n + 64e6 + (4 * d + 32) * n + 8 * (8 * K * d)
+    threads = options.get("n_threads", 0) * thread_bytes(K)  # a few fit in the fixed part
+    assert 8 * n < used <= 8 * n + 64e6 + (4 * d + 32) * n + 8 * (8 * K * d) + threads
+
+
+@pytest.mark.parametrize("search", SEARCHES)
+def test_what_each_thread_adds(rng, search):
+    x, K = rng.random((8000, 3)), 4000
+    with using(search=search):
+        few, many = (
+            peak(lambda n=n: KMeans_class(K, 1, init=x[:K], n_threads=n).fit(x)) for n in (2, 34)
+        )
+    assert many - few <= 32 * thread_bytes(K)
 
 
 @pytest.mark.parametrize(("dtype", "order"), [("u1", "C"), ("f2", "C"), ("f8", "F")])
