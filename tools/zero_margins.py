@@ -89,7 +89,7 @@ def switched_sources() -> dict[Path, str]:
 def build() -> None:
     sources = switched_sources()
     if not SCRATCH.exists():
-        skip = shutil.ignore_patterns("margins", "check-*", "temp.*")
+        skip = shutil.ignore_patterns("platforms", "margins", "check-*", "temp.*")
         shutil.copytree(CHECKOUT / "build", SCRATCH / "build", ignore=skip)
     listed = subprocess.check_output(["git", "ls-files"], cwd=CHECKOUT, text=True)
     for path in map(Path, listed.splitlines()):
