@@ -51,11 +51,12 @@ def eighty_megabytes(d, dtype, order="C"):
 def test_a_fit_keeps_to_the_budget(d, K, dtype, order, options):
     x = eighty_megabytes(d, dtype, order)
     n, model = len(x), KMeans_class(K, 2, random_state=0, **options)
+    budget = 8 * n + 64e6 + (4 * d + 32) * n + 8 * (8 * K * d)
     if K > 10_000:
         model.init = x[:K] + np.arange(K)[:, None] / K
+        budget += model.n_threads * thread_bytes(K)  # with fewer centres, the fixed part covers it
     used = peak(lambda: model.fit(x, np.broadcast_to(2, n)))
-    threads = options.get("n_threads", 0) * thread_bytes(K)  # a few fit in the fixed part
-    assert 8 * n < used <= 8 * n + 64e6 + (4 * d + 32) * n + 8 * (8 * K * d) + threads
+    assert 8 * n < used <= budget
 
 
 @pytest.mark.parametrize("search", SEARCHES)
