@@ -68,10 +68,12 @@ def _valid(d: int, k: int, room: int, seeding: bool) -> set[type[Search]]:
         kinds |= {Bounds, FineBounds}
     if d <= CODED_COLUMNS and k <= TAGGED_CENTERS:
         kinds.add(Scan)
-        leaves = 4 * d + 16  # a tile's share, a row's place in the order, and its label
-        if not seeding and d <= BOX_COLUMNS and room >= leaves + 8:
+        leaves = 4 * d + 16.0  # a tile's share, a row's place in the order, and its label
+        if seeding:
+            leaves += (2 * d + 1) * (1 / dispatch.lanes() + 1 / 64)  # and its share of two boxes
+        if d <= BOX_COLUMNS and room >= leaves + 8:
             kinds.add(Boxes)
-        if not seeding and room >= leaves + (k + 16) / dispatch.lanes():
+        if room >= leaves + (k + 16) / dispatch.lanes():
             kinds.add(Gaps)
     return kinds
 
@@ -82,6 +84,9 @@ def _fastest_first(
     """Thresholds come from timing each search on clustered and uniform rows over a grid of d and
     K, for one pass and for twenty."""
     fast_bytes = dispatch.level().endswith(("vnni", "dot"))
+    boxes = d <= 3 + (n >= 1 << 19)
+    if seeding and d <= 24 and passes >= 32 and n >= 2048:  # the epochs reuse the order
+        return [Boxes, Gaps, Scan] if boxes else [Gaps, Scan]
     if seeding:  # each pass is bound by memory, so the smallest copy wins
         return [Scan] if d <= 24 else [FineBounds] if d <= 48 or passes < 24 else [Bounds]
     if passes <= 2 or room < 8:
@@ -90,7 +95,7 @@ def _fastest_first(
         if d <= 24 or (d <= 96 and k * d < 20000) or k < 10:
             return [Scan, FineBounds]
         return [Bounds] if k >= 100 else [FineBounds]
-    if d <= 3 + (n >= 1 << 19) and k >= 32 and n >= 2048:
+    if boxes and k >= 32 and n >= 2048:
         return [Boxes, Gaps, Scan]
     if k <= 8 and n * d <= 1 << 18:  # a panel would be mostly empty, and the rows stay in the cache
         return [Scan]

@@ -5,32 +5,31 @@ search's screen decide wherever their error bounds allow, and exact sums decide 
 """
 import numpy as np
 
-from libc.math cimport INFINITY
 from libc.stdint cimport int64_t, uint64_t
 from libc.string cimport memcpy, memset
 
+from kmeans_c._engine.masses cimport Masses, set_closest
 from kmeans_c._engine.memory cimport Arena, Scratch, mine
 from kmeans_c._engine.rows cimport Rows
-from kmeans_c._engine.search.base cimport TRIAL_ROWS, Search
-from kmeans_c._engine.simd.cpu cimport lowest_bit
-from kmeans_c._engine.simd.table cimport Matrix, Trials, ceil_div, size
+from kmeans_c._engine.search.base cimport Search
+from kmeans_c._engine.simd.cpu cimport cpu_prefetch, lowest_bit
+from kmeans_c._engine.simd.table cimport TRIAL_ROWS, TRIAL_WORDS, Matrix, Trials, ceil_div, size
 from kmeans_c._engine.threads cimport Task, Team
-from kmeans_c._engine.total cimport Total, add_weighted, as_integer, exceeds, merge
-
-cdef enum:
-    WORDS = TRIAL_ROWS // 64
+from kmeans_c._engine.total cimport Total, add_weighted, exceeds, merge
 
 
 cdef struct Pairs:  # of a row and a trial, waiting to be measured
     size count
-    bint accepted, changed
-    int rows[TRIAL_ROWS]
+    bint accepted
+    unsigned changed  # a bit for each word of the block's flags in which a row came closer
+    int places[TRIAL_ROWS]
     int trials[TRIAL_ROWS]
 
 
-cdef struct Left:  # a block's rows that lie on no pick
-    size count
-    uint64_t bits[WORDS]
+cdef struct Block:  # TRIAL_ROWS rows that are consecutive in the search's order
+    bint reached  # by some trial; if not, the block's flags mean nothing
+    int count     # of the rows that lie on no pick
+    uint64_t left[TRIAL_WORDS]  # a bit for each of those
 
 
 cdef class Potential:
@@ -43,12 +42,11 @@ cdef class Potential:
     cdef Rows rows
     cdef Team team
     cdef Arena arena
-    cdef double[::1] closest
+    cdef Masses masses
+    cdef const double* closest
     cdef uint64_t[::1] flags  # per block and trial, the rows that the trial may bring closer
-    cdef size blocks, most
-    cdef double* masses       # per block, weight times `closest`
-    cdef double* running      # the sum of the masses before each block
-    cdef Left* left
+    cdef size count, most
+    cdef Block* blocks
     cdef double weight_scale
     cdef Matrix trials
     cdef int* drawn
@@ -60,11 +58,9 @@ cdef class Potential:
     def __init__(self, Search search, size most_trials, closest, flags):
         cdef int threads = search.team.threads
         self.search, self.rows, self.team, self.arena = search, search.rows, search.team, Arena()
-        self.closest, self.flags, self.most = closest, flags, most_trials
-        self.blocks = ceil_div(self.rows.n, TRIAL_ROWS)
-        self.masses = <double*>self.arena.take(2 * self.blocks + 1, sizeof(double))
-        self.running = self.masses + self.blocks
-        self.left, self.weight_scale = <Left*>self.arena.take(self.blocks, sizeof(Left)), 1
+        self.masses, self.flags, self.most = Masses(self.rows, closest), flags, most_trials
+        self.closest, self.count = &self.masses.closest[0], ceil_div(self.rows.n, TRIAL_ROWS)
+        self.blocks, self.weight_scale = <Block*>self.arena.zeros(self.count, sizeof(Block)), 1
         if self.rows.weights is not None:
             self.weight_scale = 1 / max(self.rows.weights.max(), 1e-300)
         self.trials = Matrix(
@@ -79,108 +75,61 @@ cdef class Potential:
 
     cdef int over_blocks(self, Task task, double cycles_a_row) except -1 nogil:
         return self.team.run(
-            task, <void*>self, self.blocks, self.team.chunk(
-                self.blocks, cycles_a_row * TRIAL_ROWS, 1
-            )
+            task, <void*>self, self.count, self.team.chunk(self.count, cycles_a_row * TRIAL_ROWS, 1)
         )
 
     cdef inline size rows_in(self, size block) noexcept nogil:
         return min(<size>TRIAL_ROWS, self.rows.n - block * TRIAL_ROWS)
 
     cdef inline uint64_t* flags_of(self, size block, size trial) noexcept nogil:
-        return &self.flags[(block * self.most + trial) * WORDS]
+        return &self.flags[(block * self.most + trial) * TRIAL_WORDS]
 
-    cdef void reweigh(self, size block) noexcept nogil:
-        cdef size start = block * TRIAL_ROWS
-        cdef const double* weights = NULL if self.rows.weight == NULL else self.rows.weight + start
-        self.masses[block] = self.rows.kernels.mass(
-            &self.closest[start], weights, self.rows_in(block)
-        )
+    cdef inline size row_at(self, size place) noexcept nogil:
+        return place if self.search.order == NULL else self.search.order[place]
 
-    cdef int reset(self, size start, size stop, int thread) except -1 nogil:
-        """Before the first pick a row's chance is its weight."""
-        cdef size block, i
-        for block in range(start, stop):
-            for i in range(self.rows_in(block)):
-                self.closest[block * TRIAL_ROWS + i] = 1
-            self.reweigh(block)
-        return 0
-
-    cdef object exact_mass(self, size start, size stop):
-        cdef Total total
-        cdef size i
-        memset(&total, 0, sizeof(Total))
-        for i in range(start, stop):
-            add_weighted(&total, self.closest[i], self.rows.weight, i)
-        return as_integer(&total)
-
-    cdef size draw_exactly(self, double chance) except -2 with gil:
-        cdef size middle, low = 0, high = self.rows.n
-        total = self.exact_mass(low, high)
-        if total == 0:
-            return -1
-        above, below = float(chance).as_integer_ratio()
-        rest = total * above // below
-        while high - low > 1:
-            middle = (low + high) // 2
-            part = self.exact_mass(low, middle)
-            if part > rest:
-                high = middle
-            else:
-                low, rest = middle, rest - part
-        return low
-
-    cdef size draw(self, double chance) except -2 nogil:
-        """The first row at which the running mass passes chance * total; -1 if there is no mass."""
-        cdef double before, after, total = self.running[self.blocks], goal = chance * total
-        # A running sum has this many roundings at most, and each product may underflow.
-        cdef double error = (self.blocks + 2 * TRIAL_ROWS) * 4.5e-16 * total + self.rows.n * 1e-307
-        cdef size i, middle, low = 0, high = self.blocks
-        while high - low > 1:
-            middle = (low + high) // 2
-            if self.running[middle] > goal:
-                high = middle
-            else:
-                low = middle
-        after = self.running[low]
-        for i in range(low * TRIAL_ROWS, low * TRIAL_ROWS + self.rows_in(low)):
-            before = after
-            after += self.closest[i] * (1 if self.rows.weight == NULL else self.rows.weight[i])
-            if after > goal:
-                if before + error < goal < after - error:
-                    return i
-                break
-        return self.draw_exactly(chance)
+    cdef void flag_left(self, size block, double* gains) noexcept nogil:
+        """Without a screen, any trial may gain all the mass of the rows that lie on no pick."""
+        cdef const double* weights = self.rows.weight
+        cdef double mass = 0, scale = self.search.frame.scale
+        cdef uint64_t bits
+        cdef size i, row
+        for i in range(TRIAL_WORDS):
+            bits = self.blocks[block].left[i]
+            while bits:
+                row = self.row_at(block * TRIAL_ROWS + 64 * i + lowest_bit(bits))
+                mass += self.closest[row] * (1 if weights == NULL else weights[row])
+                bits &= bits - 1
+        for i in range(self.trials.count):
+            memcpy(self.flags_of(block, i), self.blocks[block].left, 8 * TRIAL_WORDS)
+            gains[2 * i + 1] += (mass + 2e-308) * self.weight_scale * scale * scale
 
     cdef int screen(self, size start, size stop, int thread) except -1 nogil:
         cdef float* room = <float*>mine(self.screens, thread)
         cdef Trials trials = Trials(
             self.trials.count, TRIAL_ROWS, room + 3 * TRIAL_ROWS, room, room + TRIAL_ROWS,
-            room + 2 * TRIAL_ROWS,
+            room + 2 * TRIAL_ROWS, NULL, <double*>mine(self.gains, thread),
         )
-        cdef double* gains = <double*>mine(self.gains, thread)
-        cdef double scale = self.search.frame.scale, weight_scale = self.weight_scale
         cdef size block, i, first, count
         # So few rows are cheaper to measure than their block is to screen.
         cdef double few = TRIAL_ROWS * (0.5 - 3.6 / self.rows.cycles) / trials.count
         for block in range(start, stop):
             first, count = block * TRIAL_ROWS, self.rows_in(block)
-            # The first pass packs every row. After it, masses of repeated rows cost nothing.
-            if self.screened and self.left[block].count <= few:
-                for i in range(self.trials.count):
-                    memcpy(self.flags_of(block, i), self.left[block].bits, 8 * WORDS)
-                    gains[2 * i + 1] += (self.masses[block] + 2e-308) * weight_scale * scale * scale
+            self.blocks[block].reached = self.search.in_reach(first, trials.count)
+            if not self.blocks[block].reached:
                 continue
-            self.rows.kernels.to_floats(&self.closest[first], count, scale * scale, trials.closest)
+            # The first pass packs every row. After it, masses of repeated rows cost nothing.
+            if self.screened and self.blocks[block].count <= few:
+                self.flag_left(block, trials.gains)
+                continue
             if self.rows.weight != NULL:
-                self.rows.kernels.to_floats(
-                    self.rows.weight + first, count, self.weight_scale, trials.weight
+                self.search.narrow_values(
+                    self.rows.weight, first, count, self.weight_scale, trials.weight
                 )
             elif trials.weight[TRIAL_ROWS - 1] == 0 or count < TRIAL_ROWS:
                 for i in range(TRIAL_ROWS):
                     trials.weight[i] = i < count
-            self.search.try_rows(thread, first, count, &trials)
-            self.rows.kernels.weigh(&trials, count, self.flags_of(block, 0), WORDS, gains)
+            trials.flags = self.flags_of(block, 0)
+            self.search.weigh_trials(thread, first, count, self.closest, &trials)
         return 0
 
     cdef size shortlist(self) noexcept nogil:
@@ -207,16 +156,18 @@ cdef class Potential:
         cdef size word, t, bit, trials = self.trials.count
         cdef uint64_t* flags = self.flags_of(block, 0)
         cdef uint64_t bits
+        if not self.blocks[block].reached:
+            return 0
         for word in range(ceil_div(self.rows_in(block), 64)):
             bits = 0
             for t in range(trials):
-                bits |= flags[t * WORDS + word] if self.contending[t] else 0
+                bits |= flags[t * TRIAL_WORDS + word] if self.contending[t] else 0
             while bits:
                 bit, bits = lowest_bit(bits), bits & (bits - 1)
                 for t in range(self.winner if pairs.accepted else 0, trials):
-                    pairs.rows[pairs.count] = <int>(block * TRIAL_ROWS + 64 * word + bit)
+                    pairs.places[pairs.count] = <int>(block * TRIAL_ROWS + 64 * word + bit)
                     pairs.trials[pairs.count] = <int>t
-                    pairs.count += self.contending[t] & flags[t * WORDS + word] >> bit
+                    pairs.count += self.contending[t] & flags[t * TRIAL_WORDS + word] >> bit
                     if pairs.count == TRIAL_ROWS:
                         self.settle(thread, pairs)
                     if pairs.accepted:
@@ -226,24 +177,30 @@ cdef class Potential:
     cdef int settle(self, int thread, Pairs* pairs) except -1 nogil:
         """Where a trial does bring a row closer, add up the gain, or take it if it is accepted."""
         cdef double squares[TRIAL_ROWS]
+        cdef int rows[TRIAL_ROWS]
         cdef Total* totals = <Total*>mine(self.totals, thread)
         cdef uint64_t bit
         cdef double square
         cdef size i, row, block, word
-        self.rows.measure(thread, pairs.rows, pairs.trials, pairs.count, squares)
         for i in range(pairs.count):
-            row, square = pairs.rows[i], max(squares[i], 0.0)
-            block, word, bit = row // TRIAL_ROWS, row % TRIAL_ROWS // 64, <uint64_t>1 << (row & 63)
-            if not square < self.closest[row]:
+            rows[i] = <int>self.row_at(pairs.places[i])
+            cpu_prefetch(self.closest + rows[i])
+        self.rows.measure(thread, rows, pairs.trials, pairs.count, squares)
+        for i in range(pairs.count):
+            row, square = rows[i], max(squares[i], 0.0)
+            block, word = pairs.places[i] // TRIAL_ROWS, pairs.places[i] % TRIAL_ROWS // 64
+            bit = <uint64_t>1 << (pairs.places[i] & 63)
+            if self.started and not square < self.closest[row]:
                 self.flags_of(block, pairs.trials[i])[word] ^= bit
             elif not pairs.accepted:
                 add_weighted(totals + pairs.trials[i], self.closest[row], self.rows.weight, row)
                 add_weighted(totals + pairs.trials[i], -square, self.rows.weight, row)
             else:
-                self.closest[row], pairs.changed = square, True
+                set_closest(self.masses, row, square)
+                pairs.changed |= 1 << word
                 if square == 0:
-                    self.left[block].count -= 1
-                    self.left[block].bits[word] ^= bit
+                    self.blocks[block].count -= 1
+                    self.blocks[block].left[word] ^= bit
         pairs.count = 0
         return 0
 
@@ -280,29 +237,22 @@ cdef class Potential:
     cdef int accept(self, size start, size stop, int thread) except -1 nogil:
         cdef Pairs pairs
         cdef size block, i
-        cdef Left* left
+        cdef Block* here
         pairs.count, pairs.accepted = 0, True
         for block in range(start, stop):
-            left = self.left + block
+            here = self.blocks + block
             if not self.started:
-                left.count = self.rows_in(block)
-                for i in range(ceil_div(left.count, 64)):
-                    left.bits[i] = ~(<uint64_t>0) >> max(64 * (i + 1) - left.count, 0)
-                for i in range(left.count):
-                    self.closest[block * TRIAL_ROWS + i] = INFINITY
-                memcpy(self.flags_of(block, 0), left.bits, sizeof(left.bits))
-            pairs.changed = False
+                here.reached, here.count = True, <int>self.rows_in(block)
+                for i in range(ceil_div(here.count, 64)):
+                    here.left[i] = ~(<uint64_t>0) >> max(64 * (i + 1) - here.count, 0)
+                memcpy(self.flags_of(block, 0), here.left, sizeof(here.left))
+            pairs.changed = 0
             self.measure_flagged(thread, block, &pairs)
-            self.settle(thread, &pairs)
+            if pairs.count:
+                self.settle(thread, &pairs)
             if pairs.changed:
-                self.reweigh(block)
+                self.search.follow_closest(thread, block * TRIAL_ROWS, pairs.changed, self.closest)
         return 0
-
-    cdef void accumulate(self) noexcept nogil:
-        cdef size block
-        self.running[0] = 0
-        for block in range(self.blocks):
-            self.running[block + 1] = self.running[block] + self.masses[block]
 
     cdef int add_best(self, size count) except -1 nogil:
         """Add the best of the first `count` rows in `drawn`, and return it."""
@@ -324,7 +274,7 @@ cdef class Potential:
         """Forget every pick."""
         self.started = False
         with nogil:
-            self.over_blocks(<Task>Potential.reset, 1)
+            self.team.run(<Task>Masses.reset, <void*>self.masses, self.masses.runs, 256)
 
     def add(self, int row):
         """Pick this row."""
@@ -342,9 +292,9 @@ cdef class Potential:
         cdef size t, made = 0, trials = min(chances.shape[1], self.most)
         with nogil:
             while made < picks.shape[0]:
-                self.accumulate()
+                self.masses.accumulate()
                 for t in range(trials):
-                    self.drawn[t] = <int>self.draw(chances[made, t])
+                    self.drawn[t] = <int>self.masses.draw(chances[made, t])
                 if self.drawn[0] < 0:
                     break
                 picks[made] = self.add_best(trials)
@@ -354,4 +304,4 @@ cdef class Potential:
 
 def flag_words(size n, size trials):
     """The length of the `flags` that a Potential needs."""
-    return ceil_div(n, TRIAL_ROWS) * trials * WORDS
+    return ceil_div(n, TRIAL_ROWS) * trials * TRIAL_WORDS

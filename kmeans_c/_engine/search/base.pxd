@@ -7,8 +7,7 @@ from kmeans_c._engine.sums cimport Sums
 from kmeans_c._engine.threads cimport Team
 
 cdef enum:
-    BLOCK = 1024      # the most rows in one `commit`
-    TRIAL_ROWS = 256  # rows in one `try_rows`, which starts at a multiple
+    BLOCK = 1024  # the most rows in one `commit`
 
 
 cdef class Search:
@@ -21,6 +20,7 @@ cdef class Search:
     cdef bint keep        # the screen's copy of the rows lasts from pass to pass...
     cdef bint packed      # ...and has been made
     cdef int64_t doubted  # some row may be out of range or not finite
+    cdef int* order       # of the rows in k-means++'s blocks; NULL for their own
     cdef size k
     cdef Matrix centers
     cdef int64_t[::1] labels
@@ -40,3 +40,13 @@ cdef class Search:
     cdef begin_trials(self, size most)
     cdef int aim_trials(self, const Matrix* trials) except -1 nogil
     cdef void try_rows(self, int thread, size start, size count, Trials* trials) noexcept nogil
+    cdef bint in_reach(self, size start, size trials) noexcept nogil
+    cdef void narrow_values(
+        self, const double* values, size start, size count, double scale, float* out
+    ) noexcept nogil
+    cdef void weigh_trials(
+        self, int thread, size start, size count, const double* closest, Trials* trials
+    ) noexcept nogil
+    cdef void follow_closest(
+        self, int thread, size start, unsigned words, const double* closest
+    ) noexcept nogil

@@ -8,7 +8,7 @@ from libc.stdint cimport int64_t
 from kmeans_c._engine.memory cimport Arena
 from kmeans_c._engine.rows cimport BATCH, Centers, Rows, count_from
 from kmeans_c._engine.simd.cpu cimport shared_swap
-from kmeans_c._engine.simd.table cimport Matrix, Trials, size
+from kmeans_c._engine.simd.table cimport TRIAL_ROWS, Matrix, Trials, size
 from kmeans_c._engine.sums cimport Sums
 from kmeans_c._engine.threads cimport Task
 
@@ -129,3 +129,34 @@ cdef class Search:
         cdef size i
         for i in range(count):
             trials.slack[i] = INFINITY
+
+    cdef bint in_reach(self, size start, size trials) noexcept nogil:
+        """Whether some trial may bring a row of the block at `start` closer."""
+        return True
+
+    cdef void narrow_values(
+        self, const double* values, size start, size count, double scale, float* out
+    ) noexcept nogil:
+        """Per-row values times `scale`, as float32, for up to a block of places in the order."""
+        cdef double gathered[TRIAL_ROWS]
+        cdef size i
+        if self.order == NULL:
+            self.kernels.to_floats(values + start, count, scale, out)
+            return
+        for i in range(count):
+            gathered[i] = values[self.order[start + i]]
+        self.kernels.to_floats(gathered, count, scale, out)
+
+    cdef void weigh_trials(
+        self, int thread, size start, size count, const double* closest, Trials* trials
+    ) noexcept nogil:
+        """Set the trials' flags for one block, and add to their gains."""
+        cdef double scale = self.frame.scale
+        self.narrow_values(closest, start, count, scale * scale, trials.closest)
+        self.try_rows(thread, start, count, trials)
+        self.kernels.weigh(trials, count)
+
+    cdef void follow_closest(
+        self, int thread, size start, unsigned words, const double* closest
+    ) noexcept nogil:
+        """Hear of a block's rows that came closer: `words` has a bit for each 64 places."""

@@ -1,13 +1,12 @@
 """The search for a few columns: a tree of boxes, each with the centres that can own part of it.
 
-Rows are ordered once along a curve. A leaf is one tile of them, and FAN boxes make a larger one.
+A leaf has a box, and FAN boxes in a row make a larger one.
 """
 from libc.math cimport INFINITY
 from libc.stdint cimport uint8_t
 
 from kmeans_c._engine.dense cimport DenseRows
 from kmeans_c._engine.memory cimport Scratch, mine
-from kmeans_c._engine.search.curve cimport order_rows
 from kmeans_c._engine.search.leaves cimport Changes, Leaves
 from kmeans_c._engine.simd.table cimport (
     BOX_COLUMNS,
@@ -52,8 +51,6 @@ cdef class Boxes(Leaves):
             raise ValueError(f"boxes take at most {BOX_COLUMNS} columns")
         Leaves.__init__(self, rows)
         cdef size level, box
-        self.doubted = 1  # rows that are settled whole are never checked
-        order_rows(rows, self.order)
         self.counts[0] = self.leaves
         while self.top == 0 or self.counts[self.top] > 1:
             self.counts[self.top + 1] = ceil_div(self.counts[self.top], FAN)
@@ -69,6 +66,7 @@ cdef class Boxes(Leaves):
             for level in range(1, self.top):
                 for box in range(self.counts[level]):
                     self.join_children(level, box)
+        self.packed = True
 
     cdef inline double* side_of(self, size level, size box) noexcept nogil:
         """Its low in column j is at [2j * FAN], and its high at [(2j + 1) * FAN]."""

@@ -4,11 +4,12 @@ from libc.stdint cimport int8_t
 from kmeans_c._engine.dense cimport DenseRows
 from kmeans_c._engine.memory cimport Arena, mine
 from kmeans_c._engine.rows cimport BATCH, count_from
-from kmeans_c._engine.search.base cimport BLOCK, TRIAL_ROWS, Search
+from kmeans_c._engine.search.base cimport BLOCK, Search
 from kmeans_c._engine.search.frame cimport choose_frame
 from kmeans_c._engine.simd.cpu cimport shared_swap
 from kmeans_c._engine.simd.table cimport (
     MOST_LANES,
+    TRIAL_ROWS,
     Coded,
     Matrix,
     Note,

@@ -1,7 +1,5 @@
-from libc.stdint cimport int64_t
-
 from kmeans_c._engine.rows cimport BATCH
-from kmeans_c._engine.search.scan cimport Scan
+from kmeans_c._engine.search.tiled cimport Tiled
 from kmeans_c._engine.simd.table cimport MOST_TILE, Ranking, size
 
 
@@ -12,15 +10,10 @@ cdef struct Changes:  # rows waiting to be moved in the sums
     int new[BATCH + MOST_TILE]
 
 
-cdef class Leaves(Scan):
-    cdef size leaves
-    cdef int* order
-    cdef int64_t* known  # the labels, in that order
-    cdef int* owners     # per leaf, the label of all its rows, or -1
+cdef class Leaves(Tiled):
+    cdef int* owners  # per leaf, the label of all its rows, or -1
     cdef bint published
 
-    cdef size rows_in(self, size leaf) noexcept nogil
-    cdef void pack_leaf(self, int thread, size leaf) noexcept nogil
     cdef int label_leaf(
         self, int thread, size leaf, Ranking* ranking, Changes* changes
     ) except -1 nogil

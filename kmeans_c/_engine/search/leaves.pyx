@@ -1,15 +1,15 @@
-"""Rows reordered so that each tile, a leaf, holds neighbours, and needs only a few centres.
+"""Labels leaves of neighbouring rows, each of which needs only a few centres.
 
-Subclasses choose the order and each leaf's candidates. A leaf with one candidate is settled whole,
+Subclasses choose each leaf's candidates. A leaf with one candidate is settled whole,
 without a look at its rows; so are runs of repeated rows.
 """
 from libc.stdint cimport int64_t, uint64_t
 
 from kmeans_c._engine.dense cimport DenseRows
 from kmeans_c._engine.rows cimport BATCH
-from kmeans_c._engine.search.scan cimport Scan
+from kmeans_c._engine.search.tiled cimport Tiled
 from kmeans_c._engine.simd.cpu cimport lowest_bit
-from kmeans_c._engine.simd.table cimport MOST_TILE, Ranking, ceil_div, size
+from kmeans_c._engine.simd.table cimport MOST_TILE, Ranking, size
 from kmeans_c._engine.threads cimport Task
 
 
@@ -21,23 +21,10 @@ cdef inline bint many(uint64_t bits) noexcept nogil:
     return bits != 0
 
 
-cdef class Leaves(Scan):
+cdef class Leaves(Tiled):
     def __init__(self, DenseRows rows):
-        Scan.__init__(self, rows, 4 * (rows.d + 1))
-        self.keep = False  # the tiles are not in the order of the rows
-        self.leaves = ceil_div(rows.n, self.tile_rows)
-        self.order = <int*>self.arena.take(rows.n, sizeof(int))
-        self.known = <int64_t*>self.arena.take(rows.n, sizeof(int64_t))
+        Tiled.__init__(self, rows)
         self.owners = <int*>self.arena.take(self.leaves, sizeof(int))
-
-    cdef size rows_in(self, size leaf) noexcept nogil:
-        return min(self.tile_rows, self.rows.n - leaf * self.tile_rows)
-
-    cdef void pack_leaf(self, int thread, size leaf) noexcept nogil:
-        self.pack(
-            thread, self.order + leaf * self.tile_rows, Leaves.rows_in(self, leaf),
-            self.tiles + leaf * self.tile_floats,
-        )
 
     cdef int label_leaf(
         self, int thread, size leaf, Ranking* ranking, Changes* changes
@@ -45,7 +32,7 @@ cdef class Leaves(Scan):
         """Label a leaf from the ranking's candidates."""
         cdef int found[MOST_TILE]
         cdef int places[MOST_TILE]
-        cdef size i, count = Leaves.rows_in(self, leaf), at = changes.count
+        cdef size i, count = Tiled.rows_in(self, leaf), at = changes.count
         cdef const int* rows = self.order + leaf * self.tile_rows
         cdef int64_t* known = self.known + leaf * self.tile_rows
         cdef const float* tile = self.tiles + leaf * self.tile_floats

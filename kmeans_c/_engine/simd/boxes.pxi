@@ -2,35 +2,6 @@
 # FAN sibling boxes lie in the lanes: for each column, FAN lows and then FAN highs.
 
 
-cdef void locate(
-    const Row* rows, bint single, size count, size d, const Cells* cells, uint16_t* out
-) noexcept nogil:
-    """Each row's cell. A row outside the grid, or with NaN, goes to its edge."""
-    cdef double values[LANES]
-    cdef int steps[LANES]
-    cdef int keys[LANES]
-    cdef vd low, scale
-    cdef vf step
-    cdef size i, j, at = 0
-    while at < count:
-        i_store(keys, i_set(0))
-        for j in range(d):
-            for i in range(LANES):
-                values[i] = value_at(rows[min(at + i, count - 1)], j, single)
-            low, scale = d_set(cells.low[j]), d_set(cells.scale[j])
-            step = f_narrow(
-                d_mul(d_sub(d_load(values), low), scale),
-                d_mul(d_sub(d_load(values + DLANES), low), scale),
-            )
-            step = f_min(f_max(f_sub(step, f_set(0.5)), f_set(0)), f_set(<float>cells.last[j]))
-            i_store(steps, f_round(step))
-            for i in range(LANES):
-                keys[i] |= cells.key[cells.offset[j] + steps[i]]
-        for i in range(min(<size>LANES, count - at)):
-            out[at + i] = <uint16_t>keys[i]
-        at += LANES
-
-
 cdef void enclose(const Row* rows, bint single, size count, size d, double* box) noexcept nogil:
     """Fit the box whose first low is at `box` around these rows."""
     cdef double ends[3][BOX_COLUMNS]

@@ -58,46 +58,50 @@ cdef inline vf framed_center(Row row, size j, bint single, const Frame* frame) n
     return f_max(f_min(framed(row, j, single, &wide), f_set(CLAMP)), f_set(-CLAMP))
 
 
-cdef inline void zip_halves(vf* v) noexcept nogil:
+cdef inline void zip_four(vf* v) noexcept nogil:
+    v[0], v[1], v[2], v[3] = (
+        f_zip_low(v[0], v[2]), f_zip_high(v[0], v[2]), f_zip_low(v[1], v[3]), f_zip_high(v[1], v[3])
+    )
+
+
+cdef inline void deal_quads(vf* v) noexcept nogil:
     cdef vf was[LANES]
-    cdef int i
+    cdef int i, j
     for i in range(LANES):
         was[i] = v[i]
-    for i in range(LANES // 2):
-        f_zip(was[i], was[i + LANES // 2], &v[2 * i], &v[2 * i + 1])
+    for i in range(LANES // 8):
+        for j in range(4):
+            v[4 * i + j] = f_even_quads(was[8 * i + j], was[8 * i + j + 4])
+            v[4 * i + j + LANES // 2] = f_odd_quads(was[8 * i + j], was[8 * i + j + 4])
 
 
 cdef inline void transpose(vf* v) noexcept nogil:
-    """Transpose LANES vectors: log2(LANES) perfect shuffles."""
-    zip_halves(v)
-    zip_halves(v)
-    if LANES > 4:
-        zip_halves(v)
-    if LANES > 8:
-        zip_halves(v)
+    """Transpose LANES vectors: within quads first, where shuffles are cheap, and then the quads."""
+    cdef int i
+    for i in range(LANES // 4):
+        zip_four(v + 4 * i)
+        zip_four(v + 4 * i)
+    for i in range(LANES // 8):
+        deal_quads(v)
 
 
-cdef inline size fold(vf* v, size count) noexcept nogil:
-    cdef vf low, high
-    cdef size i
-    for i in range(count // 2):
-        f_zip(v[i], v[i + count // 2], &low, &high)
-        v[i] = f_min(low, high)
-    return count // 2
+cdef inline vf fold(vf a, vf b) noexcept nogil:
+    return f_min(f_zip_low(a, b), f_zip_high(a, b))
 
 
-cdef inline vf least_of_each(vf* v) noexcept nogil:
-    """Lane i is the least lane of v[i], for LANES vectors, which are overwritten."""
-    fold(v, fold(v, LANES))
-    fold(v, fold(v, LANES // 4))
-    return v[0]
+cdef inline vf fold_quads(vf a, vf b) noexcept nogil:
+    return f_min(f_even_quads(a, b), f_odd_quads(a, b))
 
 
-cdef inline void prefetch(const void* start, size count) noexcept nogil:
-    cdef size at = 0
-    while at < count:
-        cpu_prefetch(<const char*>start + at)
-        at += 64
+cdef inline vf least_of_each(const vf* v) noexcept nogil:
+    """Lane i is the least lane of v[i], for LANES vectors."""
+    cdef vf quads[4]
+    cdef int i
+    for i in range(LANES // 4):
+        quads[i] = fold(fold(v[4 * i], v[4 * i + 2]), fold(v[4 * i + 1], v[4 * i + 3]))
+    for i in range(LANES // 8):
+        quads[i] = fold_quads(quads[2 * i], quads[2 * i + 1])
+    return fold_quads(quads[0], quads[1]) if LANES == 16 else quads[0]
 
 
 cdef inline uint64_t first_bits(size count) noexcept nogil:

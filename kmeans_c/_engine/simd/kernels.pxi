@@ -1,6 +1,6 @@
 # The body of each instruction set's module: every kernel, and the table that leads to them.
 from libc.math cimport INFINITY, NAN, frexp, ldexp, sqrt, sqrtf
-from libc.stdint cimport int8_t, int64_t, uint8_t, uint16_t, uint64_t
+from libc.stdint cimport int8_t, int64_t, uint8_t, uint64_t
 from libc.string cimport memcpy, memset
 
 from kmeans_c._engine.simd.cpu cimport cpu_prefetch, lowest_bit
@@ -20,20 +20,22 @@ include "scores.pxi"
 include "sweep.pxi"
 include "sparse.pxi"
 include "trials.pxi"
+include "reach.pxi"
 
 cdef Kernels table = Kernels(
     lanes=LANES, byte_run=BYTE_RUN,
     squares=squares, squares_from=squares_from, roots=roots,
     block_squares=block_squares, rough_squares=rough_squares,
-    survey=survey, largest=largest, differing=differing,
+    survey=survey, widest=widest, largest=largest, differing=differing,
     move=move, divide=divide,
     pack_lanes=pack_lanes, pack_center=pack_center,
     rank=rank, shortlist=shortlist, try_tile=try_tile,
     close_gaps=close_gaps, measure_gaps=measure_gaps,
-    locate=locate, enclose=enclose, narrow=narrow,
+    enclose=enclose, narrow=narrow,
     code_rows=code_rows, code_panel=code_panel,
     score_all=score_all, sweep=sweep, try_coded=try_coded,
     pack_columns=pack_columns, screen_sparse=screen_sparse, try_sparse=try_sparse,
     to_floats=to_floats, weigh=weigh, mass=mass,
+    box_tiles=box_tiles, set_reach=set_reach, reach_box=reach_box, weigh_boxed=weigh_boxed,
 )
 address = <size_t>&table

@@ -30,6 +30,29 @@ cdef void survey(const Row* rows, bint single, size count, size d, Extent* exten
         survey_as(rows, False, count, d, extent)
 
 
+cdef Cut widest(const Row* rows, bint single, size count, size d) noexcept nogil:
+    """The column of greatest variance, and its mean."""
+    cdef double means[DLANES]
+    cdef double spreads[DLANES]
+    cdef vd x, first, total, squares
+    cdef Cut cut = Cut(0, INFINITY)
+    cdef double most = 0
+    cdef size i, j = 0
+    while j < d:
+        first, total, squares = doubles(rows[0], j, d, single), d_set(0), d_set(0)
+        for i in range(1, count):
+            x = d_sub(doubles(rows[i], j, d, single), first)
+            total, squares = d_add(total, x), d_add(squares, d_mul(x, x))
+        x = d_mul(total, d_set(1.0 / count))
+        d_store(means, d_add(first, x))
+        d_store(spreads, d_sub(squares, d_mul(x, total)))
+        for i in range(DLANES):
+            if spreads[i] > most:
+                cut, most = Cut(j + i, means[i]), spreads[i]
+        j += DLANES
+    return cut
+
+
 cdef double largest(const Matrix* m) noexcept nogil:
     """The largest magnitude, rounded down to 20 bits; not finite if any value is not.
 

@@ -1,6 +1,8 @@
 # What the kernels offer to the rest of the engine, and the plain data that they work on.
 # Rows reach a kernel as an array of pointers, each to d floats (`single`) or d doubles.
-from libc.stdint cimport int8_t, int64_t, uint8_t, uint16_t, uint64_t
+from libc.stdint cimport int8_t, int64_t, uint8_t, uint64_t
+
+from kmeans_c._engine.simd.cpu cimport cpu_prefetch
 
 ctypedef Py_ssize_t size
 ctypedef const void* Row
@@ -10,8 +12,8 @@ cdef enum:
     MOST_TILE = 64   # a tile is four vectors of rows
     FAN = 8          # children of a box
     BOX_COLUMNS = 8  # the most that boxes can have
-    MOST_BITS = 10   # in the number of a grid's cell
-    CELLS = 1024
+    TRIAL_ROWS = 256  # in a block of k-means++
+    TRIAL_WORDS = TRIAL_ROWS // 64
     BLOCK_ROWS = 8   # in one `block_squares`
     PRESCALE = 400   # sums work on values times 2^400, where no piece of a product underflows
 
@@ -57,13 +59,9 @@ cdef struct Ranking:  # of some centres, for the rows of one tile
     float* scores    # out, unless NULL: a tile's worth for each centre
     float limits[MOST_TILE]  # out: per row, no centre that scores higher is nearest
 
-cdef struct Cells:  # a grid over narrow rows, with its cells numbered along a Z-curve
-    size count  # 0 if the sample is one point
-    double low[BOX_COLUMNS]
-    double scale[BOX_COLUMNS]
-    double last[BOX_COLUMNS]
-    size offset[BOX_COLUMNS]
-    uint16_t key[CELLS + BOX_COLUMNS]  # per column and step, its bits of the cell's number
+cdef struct Cut:
+    size column
+    double value  # infinite if there is nothing to cut
 
 # Rows or centres as step * code, with one byte a code, or two if `fine`.
 cdef struct Note:
@@ -131,6 +129,17 @@ cdef struct Trials:
     float* closest   # per row, its squared distance to the centres so far, in the frame
     float* slack     # per row, the error of any score that matters
     float* weight    # per row, at most 1; zero for padding
+    uint64_t* flags  # out: per trial, TRIAL_WORDS words that mark the rows that may come closer
+    double* gains    # added to: per trial, the least and the most that it may gain
+
+# A block of rows in tiles of neighbours. A box is d lows, d highs, and its reach: the highest score
+# that may bring one of its rows closer.
+cdef struct Boxed:
+    size count
+    const float* tiles
+    float* boxes     # the block's, and then each tile's
+    float* closest   # as in Trials, and kept from pick to pick
+    float* slack
 
 cdef struct Kernels:
     int lanes
@@ -143,6 +152,7 @@ cdef struct Kernels:
     void (*rough_squares)(const float*, const float*, size, size, float*) noexcept nogil
 
     void (*survey)(const Row*, bint, size, size, Extent*) noexcept nogil
+    Cut (*widest)(const Row*, bint, size, size) noexcept nogil
     double (*largest)(const Matrix*) noexcept nogil
     size (*differing)(const int*, const int64_t*, size, int*) noexcept nogil
 
@@ -162,7 +172,6 @@ cdef struct Kernels:
     size (*close_gaps)(float*, const float*, size, int*) noexcept nogil
     void (*measure_gaps)(const Ranking*, size, float*) noexcept nogil
 
-    void (*locate)(const Row*, bint, size, size, const Cells*, uint16_t*) noexcept nogil
     void (*enclose)(const Row*, bint, size, size, double*) noexcept nogil
     void (*narrow)(const double*, const Matrix*, const int*, size, uint8_t*) noexcept nogil
 
@@ -177,7 +186,11 @@ cdef struct Kernels:
     void (*try_sparse)(const SparseRow*, const SparseCenters*, float*, Trials*, size) noexcept nogil
 
     void (*to_floats)(const double*, size, double, float*) noexcept nogil
-    void (*weigh)(const Trials*, size, uint64_t*, size, double*) noexcept nogil
+    void (*weigh)(const Trials*, size) noexcept nogil
+    void (*box_tiles)(const Boxed*, size) noexcept nogil
+    void (*set_reach)(const Boxed*, const TileCenters*, unsigned) noexcept nogil
+    bint (*reach_box)(const float*, const float*, size, size) noexcept nogil
+    void (*weigh_boxed)(const Boxed*, const TileCenters*, const float*, Trials*) noexcept nogil
     double (*mass)(const double*, const double*, size) noexcept nogil
 
 
@@ -191,6 +204,13 @@ cdef inline size padded(size a, size multiple) noexcept nogil:
 
 cdef inline size item_bytes(bint single) noexcept nogil:
     return 4 if single else 8
+
+
+cdef inline void prefetch(const void* start, size count) noexcept nogil:
+    cdef size at = 0
+    while at < count:
+        cpu_prefetch(<const char*>start + at)
+        at += 64
 
 
 cdef inline Row row_of(const Matrix* m, size i) noexcept nogil:

@@ -36,6 +36,8 @@
 #define f_min X86(min_ps)
 #define f_max X86(max_ps)
 #define f_sqrt X86(sqrt_ps)
+#define f_zip_low X86(unpacklo_ps)
+#define f_zip_high X86(unpackhi_ps)
 #define f_round X86(cvtps_epi32)
 #define f_abs(a) X86(andnot_ps)(f_set(-0.0f), a)
 #define i_float X86(cvtepi32_ps)
@@ -92,6 +94,10 @@ OP vf f_pair_totals(vf a) { return f_across_quads(f_add(a, X86(permute_ps)(a, 0x
 
 #ifndef f_load_once
 #define f_load_once f_load
+#endif
+#if LANES == 4 /* Never called. */
+#define f_even_quads(a, b) (a)
+#define f_odd_quads(a, b) (b)
 #endif
 #ifndef BYTE_RUN /* Never called. */
 #define BYTE_RUN 0

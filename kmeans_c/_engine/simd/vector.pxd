@@ -43,7 +43,10 @@ cdef extern from "vector.h" nogil:
     float f_least(vf a)
     float f_total(vf a)
     vf f_pair_totals(vf a)  # lanes 0 and 1 of each four get the total of those; so do 2 and 3
-    void f_zip(vf a, vf b, vf* low, vf* high)  # a0 b0 a1 b1 ...
+    vf f_zip_low(vf a, vf b)   # a0 b0 a1 b1, within each quad of four lanes
+    vf f_zip_high(vf a, vf b)  # a2 b2 a3 b3
+    vf f_even_quads(vf a, vf b)  # those of a, then those of b
+    vf f_odd_quads(vf a, vf b)
     vi f_round(vf a)
     vi f_bits(vf a)
 

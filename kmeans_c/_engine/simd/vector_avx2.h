@@ -62,11 +62,7 @@ OP double d_total(vd a) {
     return _mm_cvtsd_f64(_mm_add_sd(_mm256_castpd256_pd128(a), _mm256_extractf128_pd(a, 1)));
 }
 
-OP void f_zip(vf a, vf b, vf *low, vf *high) {
-    vf x = _mm256_unpacklo_ps(a, b), y = _mm256_unpackhi_ps(a, b);
-    *low = _mm256_permute2f128_ps(x, y, 0x20);
-    *high = _mm256_permute2f128_ps(x, y, 0x31);
-}
-
+#define f_even_quads(a, b) _mm256_permute2f128_ps(a, b, 0x20)
+#define f_odd_quads(a, b) _mm256_permute2f128_ps(a, b, 0x31)
 #define VNNI(name) _mm256_##name##_avx_epi32
 #define VNNI_FORM "%{vex%} "

@@ -49,12 +49,8 @@ OP double d_total(vd a) {
     return _mm_cvtsd_f64(_mm_add_sd(_mm512_castpd512_pd128(a), _mm512_extractf64x2_pd(a, 2)));
 }
 
-OP void f_zip(vf a, vf b, vf *low, vf *high) {
-    vi first = _mm512_setr_epi32(0, 16, 1, 17, 2, 18, 3, 19, 4, 20, 5, 21, 6, 22, 7, 23);
-    *low = _mm512_permutex2var_ps(a, first, b);
-    *high = _mm512_permutex2var_ps(a, _mm512_add_epi32(first, _mm512_set1_epi32(8)), b);
-}
-
+#define f_even_quads(a, b) _mm512_shuffle_f32x4(a, b, 0x88)
+#define f_odd_quads(a, b) _mm512_shuffle_f32x4(a, b, 0xDD)
 #define i_store_shorts(p, a) _mm256_storeu_si256((__m256i *)(p), _mm512_cvtsepi32_epi16(a))
 #define VNNI(name) _mm512_##name##_epi32
 #define VNNI_FORM ""

@@ -23,6 +23,8 @@ typedef uint64x2_t vl;
 #define f_least vminvq_f32
 #define f_total vaddvq_f32
 #define f_narrow(a, b) vcvt_high_f32_f64(vcvt_f32_f64(a), b)
+#define f_zip_low vzip1q_f32
+#define f_zip_high vzip2q_f32
 #define f_round vcvtnq_s32_f32
 #define f_bits vreinterpretq_s32_f32
 #define i_bits vreinterpretq_f32_s32
@@ -75,7 +77,6 @@ OP unsigned four_bits(uint32x4_t m) { return vaddvq_u32(vandq_u32(m, (uint32x4_t
 OP unsigned two_bits(vl m) { return (unsigned)vaddvq_u64(vandq_u64(m, (vl){1, 2})); }
 OP vd d_first(const double *p, int n) { return (vd){n > 0 ? p[0] : 0, n > 1 ? p[1] : 0}; }
 OP vd d_widen_first(const float *p, int n) { return (vd){n > 0 ? p[0] : 0, n > 1 ? p[1] : 0}; }
-OP void f_zip(vf a, vf b, vf *low, vf *high) { *low = vzip1q_f32(a, b), *high = vzip2q_f32(a, b); }
 
 OP vf f_first(const float *p, int n) {
     return (vf){n > 0 ? p[0] : 0, n > 1 ? p[1] : 0, n > 2 ? p[2] : 0, n > 3 ? p[3] : 0};

@@ -64,8 +64,7 @@ OP float f_total(vf a) { return (a.v[0] + a.v[1]) + (a.v[2] + a.v[3]); }
 OP int i_total(vi a) { return a.v[0] + a.v[1] + a.v[2] + a.v[3]; }
 OP double d_total(vd a) { return a.v[0] + a.v[1]; }
 OP void i_store_bytes(int8_t *p, vi a) { EACH(vi) p[i] = (int8_t)A; }
-OP void f_zip(vf a, vf b, vf *low, vf *high) {
-    EACH(vf) low->v[i] = (i % 2 ? b : a).v[i / 2], high->v[i] = (i % 2 ? b : a).v[2 + i / 2];
-}
+MAP(vf, f_zip_low(vf a, vf b), (i % 2 ? b : a).v[i / 2])
+MAP(vf, f_zip_high(vf a, vf b), (i % 2 ? b : a).v[2 + i / 2])
 #undef A
 #undef B

@@ -1,0 +1,34 @@
+from libc.stdint cimport int64_t
+
+from kmeans_c._engine.memory cimport Arena
+from kmeans_c._engine.rows cimport Rows
+from kmeans_c._engine.simd.cpu cimport shared_get, shared_swap
+from kmeans_c._engine.simd.table cimport size
+
+cdef enum:
+    RUN = 256  # rows whose masses are summed together
+
+
+cdef class Masses:
+    cdef Rows rows
+    cdef Arena arena
+    cdef double[::1] closest
+    cdef size runs
+    cdef double* sums     # per run
+    cdef double* running  # the total of the sums before each run
+    cdef int64_t* stale   # per run, whether a row has changed since its sum
+
+    cdef size rows_in(self, size run) noexcept nogil
+    cdef int reset(self, size start, size stop, int thread) except -1 nogil
+    cdef int reweigh(self, size start, size stop, int thread) except -1 nogil
+    cdef int accumulate(self) except -1 nogil
+    cdef object exact_mass(self, size start, size stop)
+    cdef size draw_exactly(self, double chance) except -2 with gil
+    cdef size draw(self, double chance) except -2 nogil
+
+
+cdef inline void set_closest(Masses masses, size row, double square) noexcept nogil:
+    """Threads may set different rows of one run."""
+    masses.closest[row] = square
+    if not shared_get(masses.stale + row // RUN):
+        shared_swap(masses.stale + row // RUN, 1)
