@@ -16,6 +16,7 @@ from kmeans_c._engine.simd.table cimport (
     Grid,
     Row,
     item_bytes,
+    rough_limit,
     row_of,
     size,
     value_at,
@@ -206,8 +207,6 @@ cdef class DenseRows(Rows):
     cdef int skim_row(
         self, int thread, int row, size start, size count, double* out
     ) except -1 nogil:
-        """A centre is passed over if its float32 square is finite, and exceeds the least by twice
-        their error bound, and by more than underflow can explain."""
         cdef float rough[BATCH]
         cdef float least = INFINITY
         cdef Row fetched
@@ -216,12 +215,12 @@ cdef class DenseRows(Rows):
             return self.measure_row(thread, row, start, count, out)
         self.fetch(thread, &row, 1, &fetched)
         self.kernels.rough_squares(
-            <const float*>fetched, <const float*>row_of(&self.target, start), self.d, count, rough
+            fetched, <const float*>row_of(&self.target, start), self.d, count, rough
         )
         for i in range(count):
             if rough[i] < least:
                 least = rough[i]
-        cdef double limit = least * (1 + (self.d + 8) * 1.5e-7) + 1e-30
+        cdef double limit = rough_limit(least, self.d)
         for i in range(count):
             out[i] = rough[i]
             if not limit < out[i] < INFINITY:

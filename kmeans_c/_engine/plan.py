@@ -10,7 +10,7 @@ from kmeans_c._engine.search.boxes import Boxes
 from kmeans_c._engine.search.columns import Columns
 from kmeans_c._engine.search.gaps import Gaps
 from kmeans_c._engine.search.islands import Islands, anchors
-from kmeans_c._engine.search.scan import Scan
+from kmeans_c._engine.search.scan import RowScan, Scan
 from kmeans_c._engine.simd import dispatch
 
 
@@ -23,6 +23,7 @@ class Split(Islands):
 SEARCHES: dict[str, type[Search]] = {
     "exact": Search,
     "scan": Scan,
+    "rows": RowScan,
     "boxes": Boxes,
     "gaps": Gaps,
     "bounds": Bounds,
@@ -61,13 +62,14 @@ def room(n: int, d: int) -> int:
     return 4 * d + 28 + (24 << 20) // n
 
 
-def _valid(d: int, k: int, room: int, seeding: bool) -> set[type[Search]]:
+def _valid(rows: Rows, k: int, room: int, seeding: bool) -> set[type[Search]]:
     """The searches that can do a job on dense rows within `room`."""
+    d = rows.d
     kinds: set[type[Search]] = {Search}
     if d <= CODED_COLUMNS:
         kinds |= {Bounds, FineBounds}
     if d <= CODED_COLUMNS and k <= TAGGED_CENTERS:
-        kinds.add(Scan)
+        kinds |= {Scan, RowScan} if rows.single else {Scan}
         leaves = 4 * d + 16.0  # a tile's share, a row's place in the order, and its label
         if seeding:
             leaves += (2 * d + 1) * (1 / dispatch.lanes() + 1 / 64)  # and its share of two boxes
@@ -92,13 +94,16 @@ def _fastest_first(
     if passes <= 2 or room < 8:
         if d <= 3 and k >= 200 << d // 2 and n >= 8192:
             return [Boxes, Scan]
+        few: list[type[Search]] = [RowScan] if k <= 20 and d >= 40 + 7 * k else []
         if d <= 24 or (d <= 96 and k * d < 20000) or k < 10:
-            return [Scan, FineBounds]
-        return [Bounds] if k >= 100 else [FineBounds]
+            return [*few, Scan, FineBounds]
+        return [Bounds] if k >= 100 else [*few, FineBounds]
     if boxes and k >= 32 and n >= 2048:
         return [Boxes, Gaps, Scan]
     if k <= 8 and n * d <= 1 << 18:  # a panel would be mostly empty, and the rows stay in the cache
         return [Scan]
+    if k <= 4 and d >= 96 and passes <= 64:  # bounds would not repay coding the rows
+        return [RowScan, FineBounds]
     if k * d < 200 or n < 1024:
         return [Scan] if d <= 48 else [FineBounds]
     if d <= 24 or (d <= 64 and k <= 24):
@@ -110,7 +115,7 @@ def _fastest_first(
 
 
 def _one_frame(rows: Rows, k: int, passes: int, room: int, seeding: bool) -> type[Search]:
-    valid = _valid(rows.d, k, room, seeding)
+    valid = _valid(rows, k, room, seeding)
     wanted = [SEARCHES[forced]] if forced else []
     wanted += [*_fastest_first(rows.n, rows.d, k, passes, room, seeding), FineBounds, Search]
     return next(kind for kind in wanted if kind in valid)

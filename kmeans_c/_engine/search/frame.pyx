@@ -15,6 +15,7 @@ cdef set_scale(Search search, double typical_square, double farthest_origin):
     cdef int exponent, reach = 120 if search.rows.single else 500
     frexp(typical_square, &exponent)
     frame.scale = ldexp(1, min(max(-exponent // 2, -reach), reach))
+    frame.scale32 = <float>frame.scale if search.rows.single else 0
     # Screens resolve 2^-40; the exact formula loses up to 2^-1075 a column to underflow.
     frame.floor = <float>(ldexp(1, -40) + sqrt(search.rows.d) * ldexp(frame.scale, -536))
     if not farthest_origin + ldexp(1, 46) / frame.scale < 1e149:

@@ -30,7 +30,7 @@ cdef class Gaps(Leaves):
         self.pitch = padded(self.k, self.kernels.lanes)
         self.gaps = <float*>self.run_arena.take(self.leaves * self.pitch, sizeof(float))
         self.drift = new_drift(self.run_arena, self.k, self.rows.d)
-        self.lists = self.run_arena.scratch(self.team.threads, self.pitch, sizeof(int))
+        self.lists = self.run_arena.scratch(self.team.threads, self.k + MOST_LANES, sizeof(int))
         self.scores = self.run_arena.scratch(
             self.team.threads, (self.k + MOST_LANES) * self.tile_rows, sizeof(float)
         )

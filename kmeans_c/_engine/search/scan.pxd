@@ -1,9 +1,9 @@
-from libc.stdint cimport int64_t
+from libc.stdint cimport int64_t, uint64_t
 
 from kmeans_c._engine.dense cimport DenseRows
 from kmeans_c._engine.memory cimport Scratch
 from kmeans_c._engine.search.base cimport Search
-from kmeans_c._engine.simd.table cimport Matrix, TileCenters, size
+from kmeans_c._engine.simd.table cimport Matrix, Ranking, Row, TileCenters, size
 
 
 cdef class Scan(Search):
@@ -19,7 +19,11 @@ cdef class Scan(Search):
     cdef size_screen(self, size count)
     cdef int pack_centers(self, const Matrix* centers) except -1 nogil
     cdef int pack_some(self, size start, size stop, int thread) except -1 nogil
+    cdef void fetch_lanes(self, int thread, const int* rows, size count, Row* out) noexcept nogil
     cdef void pack(self, int thread, const int* rows, size count, float* tile) noexcept nogil
     cdef const float* tile_at(self, int thread, size start) noexcept nogil
+    cdef uint64_t rank_tile(
+        self, int thread, size start, Ranking* ranking, int* found
+    ) noexcept nogil
     cdef int scan(self, size start, size stop, int thread) except -1 nogil
     cdef int look_closer(self, int thread, const int* rows, size count, int* found) except -1 nogil

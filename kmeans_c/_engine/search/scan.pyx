@@ -69,20 +69,21 @@ cdef class Scan(Search):
             )
         return 0
 
+    cdef void fetch_lanes(self, int thread, const int* rows, size count, Row* out) noexcept nogil:
+        """Point to one vector's worth of rows. Spare lanes repeat the last."""
+        cdef size i
+        self.dense.fetch(thread, rows, min(count, <size>self.kernels.lanes), out)
+        for i in range(count, self.kernels.lanes):
+            out[i] = out[count - 1]
+
     cdef void pack(self, int thread, const int* rows, size count, float* tile) noexcept nogil:
-        """Fill a tile. Spare lanes repeat the last row."""
         cdef Row fetched[MOST_LANES]
-        cdef int last[MOST_LANES]
-        cdef size i, at = 0, lanes = self.kernels.lanes
+        cdef size first, at = 0
         while at < self.tile_rows:
-            if at + lanes <= count:
-                self.dense.fetch(thread, rows + at, lanes, fetched)
-            else:
-                for i in range(lanes):
-                    last[i] = rows[min(at + i, count - 1)]
-                self.dense.fetch(thread, last, lanes, fetched)
+            first = min(at, count - 1)
+            Scan.fetch_lanes(self, thread, rows + first, count - first, fetched)
             self.kernels.pack_lanes(fetched, self.dense.single, &self.frame, tile + at)
-            at += lanes
+            at += self.kernels.lanes
 
     cdef const float* tile_at(self, int thread, size start) noexcept nogil:
         cdef int rows[MOST_TILE]
@@ -103,6 +104,12 @@ cdef class Scan(Search):
             )
         )
 
+    cdef uint64_t rank_tile(
+        self, int thread, size start, Ranking* ranking, int* found
+    ) noexcept nogil:
+        """Label a tile's worth of rows, and return a bit for each that is in doubt."""
+        return self.kernels.rank(Scan.tile_at(self, thread, start), &self.screen, ranking, found)
+
     cdef int scan(self, size start, size stop, int thread) except -1 nogil:
         cdef int found[BLOCK]
         cdef int doubtful[BLOCK]
@@ -115,9 +122,7 @@ cdef class Scan(Search):
             count, at, doubts = min(<size>BLOCK, stop - start), 0, 0
             ranking.sharp = shared_get(&self.sharp)
             while at < count:
-                bits = self.kernels.rank(
-                    Scan.tile_at(self, thread, start + at), &self.screen, &ranking, found + at
-                )
+                bits = self.rank_tile(thread, start + at, &ranking, found + at)
                 while bits and at + lowest_bit(bits) < count:
                     doubtful[doubts] = <int>(start + at) + lowest_bit(bits)
                     doubts += 1
@@ -178,3 +183,26 @@ cdef class Scan(Search):
         while at < count:
             self.kernels.try_tile(Scan.tile_at(self, thread, start + at), &self.screen, trials, at)
             at += self.tile_rows
+
+
+cdef class RowScan(Scan):
+    """For wide float32 rows and few centres, where tiles or codes cost more than the scores."""
+
+    def __init__(self, DenseRows rows, size room):
+        Scan.__init__(self, rows, 0)
+
+    cdef uint64_t rank_tile(
+        self, int thread, size start, Ranking* ranking, int* found
+    ) noexcept nogil:
+        cdef Row fetched[MOST_LANES]
+        cdef int rows[MOST_TILE]
+        cdef size at = 0, count = min(self.tile_rows, self.rows.n - start)
+        cdef uint64_t doubts = 0
+        if not (self.dense.single and self.centers.single):
+            return Scan.rank_tile(self, thread, start, ranking, found)
+        count_from(start, count, rows)
+        while at < count:
+            Scan.fetch_lanes(self, thread, rows + at, count - at, fetched)
+            doubts |= self.kernels.rank_rows(fetched, &self.centers, found + at) << at
+            at += self.kernels.lanes
+        return doubts

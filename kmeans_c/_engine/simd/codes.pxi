@@ -28,16 +28,21 @@ cdef inline vf longest_run(const float* values, size d) noexcept nogil:
 
 
 cdef inline Note encode(
-    const float* values, vf top, int reach, int bias, bint fine, const Frame* frame, int8_t* codes
+    const float* values, vf top, int reach, int bias, bint fine, const Frame* frame, int8_t* codes,
+    Row ahead, size item,
 ) noexcept nogil:
-    """Code the framed `values`, whose largest magnitude is in some lane of `top`."""
+    """Code the framed `values`, whose largest magnitude is in some lane of `top`.
+
+    Meanwhile fetches the row `ahead`, whose values have `item` bytes each.
+    """
     if BYTE_RUN and not fine:
         top = f_max(f_mul(longest_run(values, frame.d), f_set(0.503)), top)
-    cdef float step = max(-f_least(f_sub(f_set(0), top)), <float>1e-15) / reach
+    cdef float step = max(greatest(top), <float>1e-15) / reach
     cdef vf inverse = f_set(1 / step), back = f_set(-step), lost = f_set(0), x, whole
     cdef vi code, squares = i_set(0)
     cdef size j = 0
     while j < frame.d:
+        prefetch(<const char*>ahead + j * item, LANES * item)
         x = f_load(values + j)
         code = f_round(f_mul(x, inverse))
         if fine:
@@ -63,22 +68,18 @@ cdef inline bint code_rows_as(
 ) noexcept nogil:
     cdef Frame frame = shared[0]
     cdef int reach = reach_of(out.fine, 127, frame.d)
-    cdef size i, j, lead = 2 if frame.d > 128 else 8
+    cdef size i, lead = 2 if frame.d > 128 else 8
     cdef bint wild = False
     cdef int8_t* codes
-    cdef vf x, top
-    cdef Row ahead
+    cdef vf top
     cdef Note note
     for i in range(count):
-        top, j, ahead = f_set(0), 0, rows[min(i + lead, count - 1)]
-        while j < frame.d:
-            prefetch(<const char*>ahead + j * item_bytes(single), LANES * item_bytes(single))
-            x = framed(rows[i], j, single, &frame)
-            f_store(scratch + j, x)
-            top = f_max(f_abs(x), top)
-            j += LANES
+        top = frame_row(rows[i], single, &frame, scratch)
         codes = out.codes + (at + i) * out.stride
-        note = encode(scratch, top, reach, BYTE_BIAS, out.fine, &frame, codes)
+        note = encode(
+            scratch, top, reach, BYTE_BIAS, out.fine, &frame, codes, rows[min(i + lead, count - 1)],
+            item_bytes(single),
+        )
         if not (note.square < TRUSTED * TRUSTED and note.error < TRUSTED):
             memset(codes, 0, out.stride)
             note, wild = Note(0, 0, INFINITY), True
@@ -139,7 +140,7 @@ cdef void code_panel(
                 f_store(scratch + j, x)
                 top = f_max(f_abs(x), top)
                 j += LANES
-            note = encode(scratch, top, reach, 0, panels.fine, frame, codes)
+            note = encode(scratch, top, reach, 0, panels.fine, frame, codes, NULL, 0)
             for j in range(length // 4):
                 memcpy(panel + (j * LANES + lane) * 4, codes + 4 * j, 4)
         panels.step[slot], panels.square[slot] = -2 * note.step, note.square

@@ -44,11 +44,26 @@ cdef inline vf framed(Row row, size j, bint single, const Frame* frame) noexcept
             x = f_load(<const float*>row + j)
         else:
             x = f_first(<const float*>row + j, <int>(frame.d - j))
-        return f_mul(f_sub(x, f_load(frame.origin32 + j)), f_set(<float>frame.scale))
+        return f_mul(f_sub(x, f_load(frame.origin32 + j)), f_set(frame.scale32))
     low = d_sub(doubles(row, j, frame.d, single), d_load(frame.origin + j))
     if j + DLANES < frame.d:
         high = d_sub(doubles(row, j + DLANES, frame.d, single), d_load(frame.origin + j + DLANES))
     return f_narrow(d_mul(low, scale), d_mul(high, scale))
+
+
+cdef inline vf frame_row(Row row, bint single, const Frame* frame, float* out) noexcept nogil:
+    """Store a whole row. Some lane of the result gets the largest magnitude."""
+    cdef vf x, top = f_set(0)
+    cdef size j = 0
+    while j + LANES <= frame.d:  # apart, so that these need no tests for the row's end
+        x = framed(row, j, single, frame)
+        f_store(out + j, x)
+        top, j = f_max(f_abs(x), top), j + LANES
+    if j < frame.d:
+        x = framed(row, j, single, frame)
+        f_store(out + j, x)
+        top = f_max(f_abs(x), top)
+    return top
 
 
 cdef inline vf framed_center(Row row, size j, bint single, const Frame* frame) noexcept nogil:
@@ -56,6 +71,10 @@ cdef inline vf framed_center(Row row, size j, bint single, const Frame* frame) n
     cdef Frame wide = frame[0]
     wide.origin32 = NULL
     return f_max(f_min(framed(row, j, single, &wide), f_set(CLAMP)), f_set(-CLAMP))
+
+
+cdef inline float greatest(vf a) noexcept nogil:
+    return -f_least(f_sub(f_set(0), a))
 
 
 cdef inline void zip_four(vf* v) noexcept nogil:
@@ -107,6 +126,31 @@ cdef inline vf least_of_each(const vf* v) noexcept nogil:
 cdef inline uint64_t first_bits(size count) noexcept nogil:
     """The lowest `count` bits, for a count of one or more."""
     return ~(<uint64_t>0) >> max(64 - count, 0)
+
+
+cdef int PLACES[256 + 1][8]  # of each byte's set bits; a vector may be read past the last
+cdef uint8_t SET_BITS[256]
+
+
+cdef void tabulate_bits() noexcept:
+    cdef int byte, bit
+    for byte in range(256):
+        for bit in range(8):
+            if byte >> bit & 1:
+                PLACES[byte][SET_BITS[byte]] = bit
+                SET_BITS[byte] += 1
+
+
+cdef inline size list_many(uint64_t bits, size first, int* out) noexcept nogil:
+    """As `list_bits`, with no branch to mispredict. It may write MOST_LANES places too many."""
+    cdef size part, v, byte, count = 0
+    cdef vi start = i_set(<int>first)
+    for part in range(8):
+        byte = bits >> 8 * part & 255
+        for v in range(ceil_div(8, LANES)):
+            i_store(out + count + v * LANES, i_add(i_load(&PLACES[byte][v * LANES]), start))
+        count, start = count + SET_BITS[byte], i_add(start, i_set(8))
+    return count
 
 
 cdef inline size list_bits(uint64_t bits, size first, int* out) noexcept nogil:

@@ -3,14 +3,17 @@
 
 
 cdef size close_gaps(float* gaps, const float* drift, size count, int* ids) noexcept nogil:
-    """Take off what the centres' moves may have closed, and list the centres with no gap left."""
+    """Take off what the centres' moves may have closed, and list the centres with no gap left.
+
+    `ids` has MOST_LANES places to spare.
+    """
     cdef vf zero = f_set(0), owners = zero, gap
     cdef size v, k = 0, found = 0, vectors = ceil_div(count, LANES)
     cdef uint64_t clear
     for v in range(vectors):
         gap = f_where_less(zero, f_load(gaps + v * LANES), zero, f_load(drift + v * LANES))
-        owners = f_min(owners, f_sub(zero, gap))
-    owners = f_set(-f_least(owners))
+        owners = f_max(owners, gap)
+    owners = f_set(greatest(owners))
     while k < count:
         clear = 0
         for v in range(min(<size>WORD_VECTORS, vectors - k // LANES)):
@@ -18,7 +21,7 @@ cdef size close_gaps(float* gaps, const float* drift, size count, int* ids) noex
             gap = f_max(f_mul(gap, f_set(1 - 4 * ROUNDING)), zero)
             f_store(gaps + k + v * LANES, gap)
             clear |= <uint64_t>f_less(zero, gap) << (v * LANES)
-        found += list_bits(~clear & first_bits(count - k), k, ids + found)
+        found += list_many(~clear & first_bits(count - k), k, ids + found)
         k += 64
     return found
 

@@ -25,7 +25,7 @@ include "reach.pxi"
 cdef Kernels table = Kernels(
     lanes=LANES, byte_run=BYTE_RUN,
     squares=squares, squares_from=squares_from, roots=roots,
-    block_squares=block_squares, rough_squares=rough_squares,
+    block_squares=block_squares, rough_squares=rough_squares, rank_rows=rank_rows,
     survey=survey, widest=widest, largest=largest, differing=differing,
     move=move, divide=divide,
     pack_lanes=pack_lanes, pack_center=pack_center,
@@ -38,4 +38,5 @@ cdef Kernels table = Kernels(
     to_floats=to_floats, weigh=weigh, mass=mass,
     box_tiles=box_tiles, set_reach=set_reach, reach_box=reach_box, weigh_boxed=weigh_boxed,
 )
+tabulate_bits()
 address = <size_t>&table

@@ -52,20 +52,80 @@ cdef bint block_squares(
     return doubts
 
 
-cdef void rough_squares(
-    const float* row, const float* centers, size d, size count, float* out
+cdef inline void some_rough(
+    const Row* rows, size height, const float** centers, size width, size d, const char* ahead,
+    size step, float* out,
 ) noexcept nogil:
-    """In float32: out[i] errs by a relative (d + 8) u at most, unless it under- or overflows."""
-    cdef vf total, gap
-    cdef size i, j
-    for i in range(count):
-        total, j = f_set(0), 0
-        while j + LANES <= d:
-            gap = f_sub(f_load(row + j), f_load(centers + j))
-            total = f_fma(gap, gap, total)
-            j += LANES
-        if j < d:
-            gap = f_sub(f_first(row + j, <int>(d - j)), f_first(centers + j, <int>(d - j)))
-            total = f_fma(gap, gap, total)
-        out[i] = f_total(total)
-        centers += d
+    """out[r * width + c] is the float32 sum of squared differences for row r and centre c, eight
+    at most. Meanwhile fetches from `ahead` on, `step` bytes for each vector of columns."""
+    cdef vf totals[8]
+    cdef vf center[4]
+    cdef vf x, gap
+    cdef size r, c, j = 0
+    for r in range(height * width):
+        totals[r] = f_set(0)
+    while j + LANES <= d:
+        if ahead != NULL:
+            cpu_prefetch(ahead)
+            ahead += step
+        for c in range(width):
+            center[c] = f_load(centers[c] + j)
+        for r in range(height):
+            x = f_load_once(<const float*>rows[r] + j)
+            for c in range(width):
+                gap = f_sub(x, center[c])
+                totals[r * width + c] = f_fma(gap, gap, totals[r * width + c])
+        j += LANES
+    for r in range(height):
+        for c in range(width):
+            if j < d:
+                x = f_first(<const float*>rows[r] + j, <int>(d - j))
+                gap = f_sub(x, f_first(centers[c] + j, <int>(d - j)))
+                totals[r * width + c] = f_fma(gap, gap, totals[r * width + c])
+            out[r * width + c] = f_total(totals[r * width + c])
+
+
+cdef void rough_squares(Row row, const float* first, size d, size count, float* out) noexcept nogil:
+    """From one row to consecutive centres."""
+    cdef const float* centers[4]
+    cdef size c, i = 0
+    while i < count:
+        for c in range(4):
+            centers[c] = first + (i + c) * d
+        if i + 4 <= count:
+            some_rough(&row, 1, centers, 4, d, NULL, 0, out + i)
+            i += 4
+        else:
+            some_rough(&row, 1, centers, 1, d, NULL, 0, out + i)
+            i += 1
+
+
+cdef uint64_t rank_rows(const Row* rows, const Matrix* m, int* found) noexcept nogil:
+    """Find the likely nearest centre of LANES rows. Return a bit for each that is not proven."""
+    cdef const float* centers[2]
+    cdef float best[4]
+    cdef float second[4]
+    cdef float scores[8]
+    cdef float score
+    cdef const char* ahead
+    cdef uint64_t doubts = 0
+    cdef size part, r, c, k, d = m.d, count = m.count
+    cdef size step = min(32 * LANES // padded(count, 2), 64)  # the next four rows, evenly
+    for part in range(LANES // 4):
+        k, ahead = 0, <const char*>rows[3] + 4 * d
+        for r in range(4):
+            best[r], second[r], found[r] = INFINITY, INFINITY, 0
+        while k < count:
+            for c in range(2):
+                centers[c] = <const float*>m.data + min(k + c, count - 1) * d
+            some_rough(rows, 4, centers, 2, d, ahead, step, scores)
+            for c in range(min(count - k, 2)):
+                for r in range(4):
+                    score = scores[2 * r + c]
+                    found[r] += (<int>(k + c) - found[r]) * (score < best[r])
+                    second[r], best[r] = min(second[r], max(best[r], score)), min(best[r], score)
+            k, ahead = k + 2, ahead + step * (d // LANES)
+        for r in range(4):
+            doubts |= <uint64_t>(not rough_limit(best[r], d) < min(second[r], FAR)) << 4 * part + r
+        rows, found = rows + 4, found + 4
+    return doubts

@@ -9,10 +9,6 @@ cdef inline float* box_of(const Boxed* block, size tile, size d) noexcept nogil:
     return block.boxes + (tile + 1) * (2 * d + 1)
 
 
-cdef inline float greatest(vf a) noexcept nogil:
-    return -f_least(f_sub(f_set(0), a))
-
-
 cdef void box_tiles(const Boxed* block, size d) noexcept nogil:
     """Fit the boxes around a block's rows."""
     cdef const float* column

@@ -51,9 +51,14 @@ cdef inline void tighten(
     cdef const int8_t* ahead
     cdef const Note* note
     cdef float scores[64]
+    cdef float steps[64]
+    cdef float center_steps[64]
     cdef float squares[64]
+    cdef float center_squares[64]
     cdef float errors[64]
-    cdef vf score
+    cdef float uppers[64]
+    cdef int dots[64]
+    cdef vf score, square
     cdef vi dot
     for i in range(count):
         slot, note, dot, j = s.slot[rows[i]], coded.notes + rows[i], i_set(0), 0
@@ -63,15 +68,19 @@ cdef inline void tighten(
             cpu_prefetch(ahead + j)
             dot = dot_step(dot, i_load(panels.flat + slot * pitch + j), i_load(codes + j), fine)
             j += 4 * LANES
-        scores[i] = <float>(i_total(dot) + panels.start[slot]) * panels.step[slot] * note.step
-        scores[i] = own[rows[i]] = scores[i] + panels.square[slot] + note.square
-        squares[i], errors[i] = note.square, panels.error[slot] + (note.error + note.error)
+        dots[i] = i_total(dot) + panels.start[slot]
+        steps[i], center_steps[i] = note.step, panels.step[slot]
+        squares[i], center_squares[i] = note.square, panels.square[slot]
+        errors[i] = panels.error[slot] + (note.error + note.error)
     for i in range(ceil_div(count, LANES)):
-        score = most_for(f_load(scores + i * LANES), f_load(squares + i * LANES))
-        score = f_add(f_sqrt(score), f_load(errors + i * LANES))
-        f_store(scores + i * LANES, f_where_less(score, f_set(TRUSTED), score, f_set(INFINITY)))
+        j = i * LANES
+        score, square = f_mul(i_float(i_load(dots + j)), f_load(center_steps + j)), f_load(squares + j)
+        score = f_add(f_fma(score, f_load(steps + j), f_load(center_squares + j)), square)
+        f_store(scores + j, score)
+        score = f_add(f_sqrt(most_for(score, square)), f_load(errors + j))
+        f_store(uppers + j, f_where_less(score, f_set(TRUSTED), score, f_set(INFINITY)))
     for i in range(count):
-        s.upper[rows[i]] = min(s.upper[rows[i]], scores[i])
+        own[rows[i]], s.upper[rows[i]] = scores[i], min(s.upper[rows[i]], uppers[i])
 
 
 cdef size take_rivals(
@@ -104,12 +113,13 @@ cdef size take_rivals(
 
 
 cdef apart bound_rows(
-    const Sweep* s, const int* rows, size count, size p, vf* scores, float* lowers
+    const Sweep* s, const int* rows, size count, size p, vf* scores, float* lowers, float* uppers
 ) noexcept nogil:
     """Score rows against a panel, and bound their distances to all of it but their own centres."""
     cdef vf copy[LANES]
     cdef vf worst = f_set(s.panels.worst[p])
     cdef const int* slot = s.slot
+    cdef const float* upper = s.upper
     cdef size r, at = 0
     while at < count:
         score_sixteen(&s.rows, rows + at, count - at, s.panels, p, 1, False, scores + at, 1)
@@ -118,9 +128,12 @@ cdef apart bound_rows(
     while at < count:
         for r in range(LANES):
             copy[r] = f_add(scores[at + r], hole(slot[rows[at + r]], p))
-        copy[0] = f_sqrt(f_min(f_max(least_of_each(copy), f_set(0)), f_set(FAR)))
-        f_store(lowers + at, f_sub(copy[0], worst))
+            uppers[at + r] = upper[rows[at + r]]
+        f_store(lowers + at, least_of_each(copy))
         at += LANES
+    for r in range(ceil_div(count, LANES)):
+        copy[0] = f_sqrt(f_min(f_max(f_load(lowers + r * LANES), f_set(0)), f_set(FAR)))
+        f_store(lowers + r * LANES, f_sub(copy[0], worst))
 
 
 cdef size score_bucket(
@@ -129,13 +142,12 @@ cdef size score_bucket(
     """Refresh group g's bound from one of its panels, for up to 64 rows that failed it."""
     cdef vf scores[64]
     cdef float lowers[64]
+    cdef float uppers[64]
     cdef float* bound
     cdef Sweep local = s[0]  # a copy, which the stores below cannot alias
-    cdef uint64_t hits = 0
     cdef size r
-    bound_rows(s, rows, count, p, scores, lowers)
-    for r in reversed(range(count)):
-        hits += hits + (not local.upper[rows[r]] < lowers[r])
+    bound_rows(s, rows, count, p, scores, lowers, uppers)
+    cdef uint64_t hits = failing(lowers, uppers) & first_bits(count)
     while hits:
         r = lowest_bit(hits)
         hits &= hits - 1
@@ -159,7 +171,7 @@ cdef size sweep(Sweep* s) noexcept nogil:
     cdef uint64_t active
     for word in range(words):
         active = age_bounds(s, 64 * word) & first_bits(s.rows.count - 64 * word)
-        count = list_bits(active, 64 * word, rows)
+        count = list_many(active, 64 * word, rows)
         for p in range(16):
             rows[count + p] = 64 * <int>(word + 1) + <int>p  # only ever prefetched
         if s.panels.fine:
@@ -173,7 +185,7 @@ cdef size sweep(Sweep* s) noexcept nogil:
     for g in range(s.groups):
         count = 0
         for word in range(words):
-            count += list_bits(fails[g * words + word], 64 * word, rows + count)
+            count += list_many(fails[g * words + word], 64 * word, rows + count)
         for p in range(16):
             rows[count + p] = 0
         for p in range(g * s.span, min((g + 1) * s.span, s.panels.count)):

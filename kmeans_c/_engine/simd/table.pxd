@@ -28,6 +28,7 @@ cdef struct Frame:
     double* origin
     float* origin32  # the same values; NULL unless the rows are float32
     double scale
+    float scale32
     float floor      # a distance that covers every underflow, the exact formula's included
 
 cdef struct Extent:  # per column
@@ -149,7 +150,8 @@ cdef struct Kernels:
     void (*squares_from)(Row, bint, const Matrix*, size, size, double*) noexcept nogil
     void (*roots)(double*, size) noexcept nogil
     bint (*block_squares)(const double*, const double*, size, size, double*) noexcept nogil
-    void (*rough_squares)(const float*, const float*, size, size, float*) noexcept nogil
+    void (*rough_squares)(Row, const float*, size, size, float*) noexcept nogil
+    uint64_t (*rank_rows)(const Row*, const Matrix*, int*) noexcept nogil
 
     void (*survey)(const Row*, bint, size, size, Extent*) noexcept nogil
     Cut (*widest)(const Row*, bint, size, size) noexcept nogil
@@ -219,6 +221,12 @@ cdef inline Row row_of(const Matrix* m, size i) noexcept nogil:
 
 cdef inline double value_at(Row row, size j, bint single) noexcept nogil:
     return (<const float*>row)[j] if single else (<const double*>row)[j]
+
+
+cdef inline double rough_limit(float least, size d) noexcept nogil:
+    """A finite float32 square above this is surely not the least. Each errs by a relative
+    (d + 8) u at most, and by what underflow takes."""
+    return least * (1 + (d + 8) * 1.5e-7) + 1e-30
 
 
 cdef inline float* bound_at(const Sweep* s, size row, size group) noexcept nogil:
