@@ -25,10 +25,12 @@ class NotFittedError(ValueError, AttributeError):
     """The model has no centres yet."""
 
 
+def _is_whole(value: Any) -> bool:
+    return type(value) is int or (isinstance(value, numbers.Integral) and type(value) is not bool)
+
+
 def whole(value: Any, name: str, least: int = 1, most: int = 2**63 - 1) -> int:
-    if type(value) is not int and (
-        isinstance(value, bool) or not isinstance(value, numbers.Integral)
-    ):
+    if type(value) is not int and not _is_whole(value):
         raise TypeError(f"{name} must be a whole number, not {value!r}")
     if not least <= int(value) <= most:
         limit = f"at least {least:,}" if int(value) < least else f"at most {most:,}"
@@ -57,9 +59,9 @@ def choice(value: Any, name: str, options: tuple[str, ...]) -> str:
 
 
 def random_state(value: Any) -> Any:
-    if value is None or isinstance(value, np.random.RandomState | np.random.Generator):
+    if value is None or isinstance(value, (np.random.RandomState, np.random.Generator)):
         return value
-    if isinstance(value, bool) or not isinstance(value, numbers.Integral):
+    if not _is_whole(value):
         raise TypeError(
             f"random_state must be None, an int, a RandomState or a Generator, not {value!r}"
         )

@@ -3,9 +3,7 @@
 The rule is stated in exact arithmetic, so no summation order can change a pick. Cheap sums and a
 search's screen decide wherever their error bounds allow, and exact sums decide the rest.
 """
-import numpy as np
-
-from libc.stdint cimport int64_t, uint64_t
+from libc.stdint cimport uint64_t
 from libc.string cimport memcpy, memset
 
 from kmeans_c._engine.masses cimport Masses, set_closest
@@ -282,24 +280,25 @@ cdef class Potential:
         with nogil:
             self.add_best(1)
 
-    def pick(self, const double[:, ::1] chances):
-        """Pick a row for each row of `chances`, whose numbers in [0, 1) each draw one trial.
+    def pick(self, const double[::1] chances):
+        """Pick rows, and list them. Each number in [0, 1) draws a trial: one for the very first
+        pick, and `most_trials` for any other.
 
-        Returns fewer once every row with weight lies on a pick.
+        It stops early once every row with weight lies on a pick.
         """
-        result = np.empty(chances.shape[0], np.int64)
-        cdef int64_t[::1] picks = result
-        cdef size t, made = 0, trials = min(chances.shape[1], self.most)
+        cdef size t, trials, made = 0, used = 0
+        cdef Arena arena = Arena()
+        cdef int* picks = <int*>arena.take(chances.shape[0], sizeof(int))
         with nogil:
-            while made < picks.shape[0]:
+            while used + (trials := self.most if self.started else 1) <= chances.shape[0]:
                 self.masses.accumulate()
                 for t in range(trials):
-                    self.drawn[t] = <int>self.masses.draw(chances[made, t])
+                    self.drawn[t] = <int>self.masses.draw(chances[used + t])
                 if self.drawn[0] < 0:
                     break
                 picks[made] = self.add_best(trials)
-                made += 1
-        return result[:made]
+                made, used = made + 1, used + trials
+        return [picks[t] for t in range(made)]
 
 
 def flag_words(size n, size trials):

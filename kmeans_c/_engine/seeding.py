@@ -77,25 +77,19 @@ def _with_weight(ranks: Indices, weights: NDArray[np.float64] | None) -> Indices
     return rows
 
 
-def _fill(picks: Indices, k: int) -> Indices:
-    """Once distinct rows have run out, the first is repeated."""
-    return picks if len(picks) == k else np.append(picks, [picks[0]] * (k - len(picks)))
-
-
 def plus_plus(state: Potential, k: int, trials: int, rng: Random, step: Any = None) -> Indices:
     """Greedy k-means++. It uses the generator as scikit-learn's does, and so picks the same rows.
 
-    `step`, if given, is called after each pick.
+    Once distinct rows have run out, the first is repeated. `step` is called after each pick.
     """
     chances = rng.random(1 + (k - 1) * trials)
-    later = chances[1:].reshape(k - 1, trials)
     state.restart()
     picks = []
-    for part in [chances[None, :1], *(later[:, None] if step else [later])]:
-        picks.append(state.pick(part))
+    for part in np.split(chances, range(1, len(chances), trials)) if step else [chances]:
+        picks += state.pick(part)
         if step:
             step("seeding")
-    return _fill(np.concatenate(picks), k)
+    return np.array(picks + picks[:1] * (k - len(picks)), np.int64)
 
 
 def at_random(
@@ -123,7 +117,7 @@ def at_random(
     state = new_state(1, k)
     for row in np.delete(picks, pending):
         state.add(row)
-    found = state.pick(rng.random((len(pending), 1)))
+    found = state.pick(rng.random(len(pending)))
     picks[pending] = picks[0]
     picks[pending[: len(found)]] = found
     return picks
