@@ -25,6 +25,7 @@ from kmeans_c._engine.threads cimport Task
 
 cdef enum:
     FEW_DOUBTS = 4  # so few rows are cheaper to measure against every centre than to screen again
+    MANY_CENTERS = 64
 
 
 cdef class Scan(Search):
@@ -108,7 +109,10 @@ cdef class Scan(Search):
         self, int thread, size start, Ranking* ranking, int* found
     ) noexcept nogil:
         """Label a tile's worth of rows, and return a bit for each that is in doubt."""
-        return self.kernels.rank(Scan.tile_at(self, thread, start), &self.screen, ranking, found)
+        cdef const float* tile = Scan.tile_at(self, thread, start)
+        if self.k >= MANY_CENTERS and not ranking.sharp:
+            return self.kernels.rank_all(tile, &self.screen, ranking, found)
+        return self.kernels.rank(tile, &self.screen, ranking, found)
 
     cdef int scan(self, size start, size stop, int thread) except -1 nogil:
         cdef int found[BLOCK]

@@ -29,7 +29,7 @@ cdef Kernels table = Kernels(
     survey=survey, widest=widest, largest=largest, differing=differing,
     move=move, divide=divide,
     pack_lanes=pack_lanes, pack_center=pack_center,
-    rank=rank, shortlist=shortlist, try_tile=try_tile,
+    rank=rank, rank_all=rank_all, shortlist=shortlist, try_tile=try_tile,
     close_gaps=close_gaps, measure_gaps=measure_gaps,
     enclose=enclose, narrow=narrow,
     code_rows=code_rows, code_panel=code_panel,

@@ -77,16 +77,21 @@ cdef double largest(const Matrix* m) noexcept nogil:
     return best
 
 
+cdef inline uint64_t differ_at(const int* found, const int64_t* known, size i) noexcept nogil:
+    return <uint64_t>l_differ(l_widen(found + i), l_load(known + i)) << i
+
+
 cdef size differing(const int* found, const int64_t* known, size count, int* out) noexcept nogil:
     """List the places where the two differ, and return how many there are."""
     cdef size start = 0, i, end, changes = 0
     cdef uint64_t bits
     while start < count:
-        bits, i, end = 0, 0, min(count - start, 64)
-        while i + DLANES <= end:
-            bits |= <uint64_t>l_differ(l_widen(found + start + i), l_load(known + start + i)) << i
-            i += DLANES
-        for i in range(i, end):
+        bits, end = 0, min(count - start, 64)
+        for i in range(0 if end < 32 else 32 // DLANES):
+            bits |= differ_at(found + start, known + start, i * DLANES)
+        for i in range(32 // DLANES, 0 if end < 64 else 64 // DLANES):
+            bits |= differ_at(found + start, known + start, i * DLANES)
+        for i in range(end // 32 * 32, end):
             bits |= <uint64_t>(found[start + i] != known[start + i]) << i
         changes += list_bits(bits, start, out + changes)
         start += 64

@@ -166,6 +166,7 @@ cdef struct Kernels:
     void (*pack_lanes)(const Row*, bint, const Frame*, float*) noexcept nogil
     void (*pack_center)(Row, bint, const Frame*, TileCenters*, size) noexcept nogil
     uint64_t (*rank)(const float*, const TileCenters*, Ranking*, int*) noexcept nogil
+    uint64_t (*rank_all)(const float*, const TileCenters*, Ranking*, int*) noexcept nogil
     void (*shortlist)(
         const float*, const TileCenters*, size, const float*, uint64_t*
     ) noexcept nogil

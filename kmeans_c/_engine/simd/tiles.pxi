@@ -56,15 +56,17 @@ cdef inline void score_tile(
     const float* tile, const TileCenters* centers, const int* ids, size width, bint sharp,
     const vf* squares, vf* out,
 ) noexcept nogil:
-    """Four vectors of scores for each of `width` centres, one or two. The quick form needs the
-    rows' `squares`."""
+    """Four vectors of scores for each of `width` centres, one or two. The quick form lacks |x|^2
+    unless the rows' `squares` are given."""
     cdef size v, c, j, d = centers.d
     cdef const float* center[2]
     cdef vf x, gap
     for c in range(width):
         center[c] = centers.plain + ids[c] * d if sharp else centers.doubled + ids[c] * (d + 1)
         for v in range(4):
-            out[4 * c + v] = f_set(0) if sharp else f_add(squares[v], f_set(center[c][d]))
+            out[4 * c + v] = f_set(0) if sharp else f_set(center[c][d])
+            if squares != NULL and not sharp:
+                out[4 * c + v] = f_add(out[4 * c + v], squares[v])
     for j in range(d):
         for v in range(4):
             x = f_load_once(tile + j * TILE + v * LANES)
@@ -86,7 +88,8 @@ cdef inline vf score_limit(
     """The highest score of a centre that is truly no farther than the one with this score.
 
     From |estimate - truth| <= a truth + b, applied up and then down, that is r (estimate + b) + b
-    with r = (1 + a) / (1 - a). Tags change a score by a relative `tag_error`.
+    with r = (1 + a) / (1 - a), which is at most 1 + 2a + 3a^2 for a up to a third. Tags change a
+    score by a relative `tag_error`.
     """
     cdef float a, quick = quick_error(centers.d)
     cdef vf b, limit
@@ -94,35 +97,73 @@ cdef inline vf score_limit(
     if sharp:
         a = (<float>0.5 * centers.d + 8) * ROUNDING + <float>0.6 * tag_error
         b = f_fma(length, f_set(<float>2.1 * ROUNDING), f_set(centers.floor))
-        limit = f_fma(f_set((1 + a) / (1 - a)), f_add(f_sqrt(score), b), b)
+        limit = f_fma(f_set(1 + a * (2 + 3 * a)), f_add(f_sqrt(score), b), b)
         limit = f_mul(limit, limit)
     else:
         a = quick + <float>1.2 * tag_error
         b = f_mul(f_mul(length, length), f_set(quick * (1 + tag_error)))
         b = f_add(b, f_set(centers.floor * centers.floor))
-        limit = f_fma(f_set((1 + a) / (1 - a)), f_add(score, b), b)
+        limit = f_fma(f_set(1 + a * (2 + 3 * a)), f_add(score, b), b)
     return f_where_less(
         f_fma(length, length, limit), f_set(TRUSTED * TRUSTED), limit, f_set(INFINITY)
     )
 
 
-cdef inline void keep_two_best(
-    const vf* scores, const int* ids, size width, vi keep, vi* best, vi* second, float* out,
-    size k,
-) noexcept nogil:
-    """A centre's index rides in the low bits of its score, and scores are compared as integers.
+# The best two scores of each row. An index rides in the low bits of each, and they are compared as
+# integers. That misorders negative scores among themselves, but two of those are a close call anyway.
+cdef struct Leaders:
+    vi keep  # the bits above the index
+    vi best[4]
+    vi second[4]
 
-    That misorders negative scores among themselves, but two of those are a close call anyway.
-    """
+
+cdef inline void clear_leaders(Leaders* leaders, int tags) noexcept nogil:
+    cdef size v
+    leaders.keep = i_set(~tags)
+    for v in range(4):
+        leaders.best[v] = leaders.second[v] = i_and(f_bits(f_set(FAR)), leaders.keep)
+
+
+cdef inline void enter(Leaders* leaders, size v, vf score, int index) noexcept nogil:
+    cdef vi tagged = i_tag(f_bits(score), leaders.keep, i_set(index))
+    leaders.second[v] = i_min(leaders.second[v], i_max(leaders.best[v], tagged))
+    leaders.best[v] = i_min(leaders.best[v], tagged)
+
+
+cdef inline void square_lengths(const float* tile, size d, vf* out) noexcept nogil:
+    cdef size v
+    for v in range(4):
+        out[v] = f_mul(f_load(tile + d * TILE + v * LANES), f_load(tile + d * TILE + v * LANES))
+
+
+cdef inline uint64_t declare(
+    const float* tile, const TileCenters* centers, const Leaders* leaders, int tags, bint sharp,
+    Ranking* ranking, int* found,
+) noexcept nogil:
+    cdef uint64_t doubts = 0
+    cdef vf limit, length
+    cdef size v
+    for v in range(4):
+        length = f_load(tile + centers.d * TILE + v * LANES)
+        limit = score_limit(i_bits(leaders.best[v]), length, centers, sharp, 2 * tags * ROUNDING)
+        f_store(ranking.limits + v * LANES, limit)
+        i_store(found + v * LANES, i_and(leaders.best[v], i_set(tags)))
+        doubts |= <uint64_t>(f_less(limit, i_bits(leaders.second[v])) ^ ALL_LANES) << (v * LANES)
+    return doubts
+
+
+cdef inline void rank_some(
+    const float* tile, const TileCenters* centers, const int* ids, size k, size width, bint sharp,
+    const vf* squares, Leaders* leaders, float* out,
+) noexcept nogil:
+    cdef vf scores[8]
     cdef size c, v
-    cdef vi tagged
+    score_tile(tile, centers, ids + k, width, sharp, squares, scores)
     for c in range(width):
         for v in range(4):
             if out != NULL:
                 f_store(out + (k + c) * TILE + v * LANES, scores[4 * c + v])
-            tagged = i_tag(f_bits(scores[4 * c + v]), keep, i_set(ids[c]))
-            second[v] = i_min(second[v], i_max(best[v], tagged))
-            best[v] = i_min(best[v], tagged)
+            enter(leaders, v, scores[4 * c + v], ids[k + c])
 
 
 cdef inline uint64_t rank_as(
@@ -132,32 +173,17 @@ cdef inline uint64_t rank_as(
     cdef TileCenters centers = shared[0]  # a copy, which the stores below cannot alias
     cdef const int* ids = ranking.ids
     cdef int tags = (1 << centers.tag_bits) - 1
-    cdef vi keep = i_set(~tags)
-    cdef vi best[4]
-    cdef vi second[4]
-    cdef vf scores[8]
+    cdef Leaders leaders
     cdef vf squares[4]
-    cdef vf limit, length
-    cdef size v, k = 0, count = ranking.count
-    cdef uint64_t doubts = 0
-    for v in range(4):
-        length = f_load(tile + centers.d * TILE + v * LANES)
-        squares[v] = f_mul(length, length)
-        best[v] = second[v] = i_and(f_bits(f_set(FAR)), keep)
+    cdef size k = 0, count = ranking.count
+    clear_leaders(&leaders, tags)
+    square_lengths(tile, centers.d, squares)
     while k + 2 <= count:
-        score_tile(tile, &centers, ids + k, 2, sharp, squares, scores)
-        keep_two_best(scores, ids + k, 2, keep, best, second, out, k)
+        rank_some(tile, &centers, ids, k, 2, sharp, squares, &leaders, out)
         k += 2
     if k < count:
-        score_tile(tile, &centers, ids + k, 1, sharp, squares, scores)
-        keep_two_best(scores, ids + k, 1, keep, best, second, out, k)
-    for v in range(4):
-        length = f_load(tile + centers.d * TILE + v * LANES)
-        limit = score_limit(i_bits(best[v]), length, &centers, sharp, 2 * tags * ROUNDING)
-        f_store(ranking.limits + v * LANES, limit)
-        i_store(found + v * LANES, i_and(best[v], i_set(tags)))
-        doubts |= <uint64_t>(f_less(limit, i_bits(second[v])) ^ ALL_LANES) << (v * LANES)
-    return doubts
+        rank_some(tile, &centers, ids, k, 1, sharp, squares, &leaders, out)
+    return declare(tile, &centers, &leaders, tags, sharp, ranking, found)
 
 
 cdef uint64_t rank(
@@ -169,6 +195,62 @@ cdef uint64_t rank(
     if ranking.scores == NULL:
         return rank_as(tile, centers, ranking, False, NULL, found)
     return rank_as(tile, centers, ranking, False, ranking.scores, found)
+
+
+cdef inline void fold_some(
+    const float* tile, const TileCenters* centers, int k, size width, vf* line, vf* files
+) noexcept nogil:
+    cdef vf scores[8]
+    cdef int pair[2]
+    cdef size c, v
+    pair[0], pair[1] = k, k + 1
+    score_tile(tile, centers, pair, width, False, NULL, scores)
+    for c in range(width):
+        for v in range(4):
+            files[4 * c + v] = f_min(scores[4 * c + v], files[4 * c + v])
+            line[v] = f_min(scores[4 * c + v], line[v])
+
+
+cdef uint64_t rank_all(
+    const float* tile, const TileCenters* shared, Ranking* ranking, int* found
+) noexcept nogil:
+    """A quick `rank` of the first `count` centres, with fewer steps for each when there are many.
+
+    They stand in a grid, and only the least score of each line and of each file is entered. The
+    best line and the best file meet at the winner, and any other centre lies in another of either.
+    """
+    cdef TileCenters centers = shared[0]
+    cdef int k, first = 0, count = <int>ranking.count, width = 8 if count < 200 else 16
+    cdef int tags = (1 << centers.tag_bits) - 1
+    cdef Leaders by_line, by_file
+    cdef vf files[4 * 16]
+    cdef vf line[4]
+    cdef vf squares[4]
+    cdef size v
+    clear_leaders(&by_line, tags)
+    clear_leaders(&by_file, tags)
+    square_lengths(tile, centers.d, squares)
+    for v in range(4 * width):
+        files[v] = f_set(FAR)
+    while first < count:
+        for v in range(4):
+            line[v] = f_set(FAR)
+        k = 0
+        while k + 2 <= min(width, count - first):
+            fold_some(tile, &centers, first + k, 2, line, files + 4 * k)
+            k += 2
+        if k < min(width, count - first):
+            fold_some(tile, &centers, first + k, 1, line, files + 4 * k)
+        for v in range(4):
+            enter(&by_line, v, f_add(line[v], squares[v]), first)
+        first += width
+    for k in range(width):
+        for v in range(4):
+            enter(&by_file, v, f_add(files[4 * k + v], squares[v]), k)
+    for v in range(4):
+        by_line.best[v] = i_add(by_line.best[v], i_and(by_file.best[v], i_set(tags)))
+        by_line.second[v] = i_min(by_line.second[v], by_file.second[v])
+    return declare(tile, &centers, &by_line, tags, False, ranking, found)
 
 
 cdef void shortlist(
