@@ -18,16 +18,21 @@ from kmeans_c._engine.total cimport Total, add_weighted, exceeds, merge
 
 cdef struct Pairs:  # of a row and a trial, waiting to be measured
     size count
-    bint accepted
-    unsigned changed  # a bit for each word of the block's flags in which a row came closer
-    int places[TRIAL_ROWS]
+    int places[TRIAL_ROWS]  # in the search's order
     int trials[TRIAL_ROWS]
+    int rows[TRIAL_ROWS]
+    double squares[TRIAL_ROWS]
 
 
 cdef struct Block:  # TRIAL_ROWS rows that are consecutive in the search's order
     bint reached  # by some trial; if not, the block's flags mean nothing
     int count     # of the rows that lie on no pick
     uint64_t left[TRIAL_WORDS]  # a bit for each of those
+
+
+cdef inline void flip(uint64_t* words, size place) noexcept nogil:
+    """Change a row's bit in the words of its block."""
+    words[place % TRIAL_ROWS // 64] ^= <uint64_t>1 << (place & 63)
 
 
 cdef class Potential:
@@ -154,61 +159,50 @@ cdef class Potential:
         cdef size word, t, bit, trials = self.trials.count
         cdef uint64_t* flags = self.flags_of(block, 0)
         cdef uint64_t bits
-        if not self.blocks[block].reached:
-            return 0
-        for word in range(ceil_div(self.rows_in(block), 64)):
+        for word in range(ceil_div(self.rows_in(block), 64) if self.blocks[block].reached else 0):
             bits = 0
             for t in range(trials):
                 bits |= flags[t * TRIAL_WORDS + word] if self.contending[t] else 0
             while bits:
                 bit, bits = lowest_bit(bits), bits & (bits - 1)
-                for t in range(self.winner if pairs.accepted else 0, trials):
+                for t in range(trials):
                     pairs.places[pairs.count] = <int>(block * TRIAL_ROWS + 64 * word + bit)
                     pairs.trials[pairs.count] = <int>t
                     pairs.count += self.contending[t] & flags[t * TRIAL_WORDS + word] >> bit
                     if pairs.count == TRIAL_ROWS:
-                        self.settle(thread, pairs)
-                    if pairs.accepted:
-                        break
+                        self.add_gains(thread, pairs)
         return 0
 
-    cdef int settle(self, int thread, Pairs* pairs) except -1 nogil:
-        """Where a trial does bring a row closer, add up the gain, or take it if it is accepted."""
-        cdef double squares[TRIAL_ROWS]
-        cdef int rows[TRIAL_ROWS]
+    cdef int measure(self, int thread, Pairs* pairs) except -1 nogil:
+        cdef size i
+        for i in range(pairs.count):
+            pairs.rows[i] = <int>self.row_at(pairs.places[i])
+            cpu_prefetch(self.closest + pairs.rows[i])
+        return self.rows.measure(thread, pairs.rows, pairs.trials, pairs.count, pairs.squares)
+
+    cdef int add_gains(self, int thread, Pairs* pairs) except -1 nogil:
+        """Add up what each trial gains, and unflag the rows that it does not bring closer."""
         cdef Total* totals = <Total*>mine(self.totals, thread)
-        cdef uint64_t bit
         cdef double square
-        cdef size i, row, block, word
+        cdef size i, row, place
+        self.measure(thread, pairs)
         for i in range(pairs.count):
-            rows[i] = <int>self.row_at(pairs.places[i])
-            cpu_prefetch(self.closest + rows[i])
-        self.rows.measure(thread, rows, pairs.trials, pairs.count, squares)
-        for i in range(pairs.count):
-            row, square = rows[i], max(squares[i], 0.0)
-            block, word = pairs.places[i] // TRIAL_ROWS, pairs.places[i] % TRIAL_ROWS // 64
-            bit = <uint64_t>1 << (pairs.places[i] & 63)
-            if self.started and not square < self.closest[row]:
-                self.flags_of(block, pairs.trials[i])[word] ^= bit
-            elif not pairs.accepted:
+            row, place, square = pairs.rows[i], pairs.places[i], max(pairs.squares[i], 0.0)
+            if square < self.closest[row]:
                 add_weighted(totals + pairs.trials[i], self.closest[row], self.rows.weight, row)
                 add_weighted(totals + pairs.trials[i], -square, self.rows.weight, row)
             else:
-                set_closest(self.masses, row, square)
-                pairs.changed |= 1 << word
-                if square == 0:
-                    self.blocks[block].count -= 1
-                    self.blocks[block].left[word] ^= bit
+                flip(self.flags_of(place // TRIAL_ROWS, pairs.trials[i]), place)
         pairs.count = 0
         return 0
 
     cdef int contend(self, size start, size stop, int thread) except -1 nogil:
         cdef Pairs pairs
         cdef size block
-        pairs.count, pairs.accepted = 0, False
+        pairs.count = 0
         for block in range(start, stop):
             self.measure_flagged(thread, block, &pairs)
-        return self.settle(thread, &pairs)
+        return self.add_gains(thread, &pairs)
 
     cdef int choose(self) except -1 nogil:
         """Find the first trial with the greatest gain."""
@@ -232,11 +226,38 @@ cdef class Potential:
                     self.winner = t
         return 0
 
-    cdef int accept(self, size start, size stop, int thread) except -1 nogil:
+    cdef int accept_block(self, int thread, size block) except -1 nogil:
+        """Bring the block's rows closer where the winner does."""
+        cdef Block* here = self.blocks + block
+        cdef const uint64_t* flags = self.flags_of(block, self.winner)
         cdef Pairs pairs
+        cdef size i, count = 0
+        cdef unsigned changed = 0
+        cdef uint64_t bits
+        cdef double square
+        for i in range(ceil_div(self.rows_in(block), 64)):
+            bits = flags[i]
+            while bits:
+                pairs.places[count] = <int>(block * TRIAL_ROWS + 64 * i) + lowest_bit(bits)
+                pairs.trials[count], count, bits = self.winner, count + 1, bits & (bits - 1)
+        if count == 0:
+            return 0
+        pairs.count = count
+        self.measure(thread, &pairs)
+        for i in range(count):
+            square = max(pairs.squares[i], 0.0)
+            if not self.started or square < self.closest[pairs.rows[i]]:
+                set_closest(self.masses, pairs.rows[i], square)
+                changed |= 1 << (pairs.places[i] % TRIAL_ROWS >> 6)
+                if square == 0:
+                    here.count -= 1
+                    flip(here.left, pairs.places[i])
+        self.search.follow_closest(thread, block * TRIAL_ROWS, changed, self.closest)
+        return 0
+
+    cdef int accept(self, size start, size stop, int thread) except -1 nogil:
         cdef size block, i
         cdef Block* here
-        pairs.count, pairs.accepted = 0, True
         for block in range(start, stop):
             here = self.blocks + block
             if not self.started:
@@ -244,12 +265,8 @@ cdef class Potential:
                 for i in range(ceil_div(here.count, 64)):
                     here.left[i] = ~(<uint64_t>0) >> max(64 * (i + 1) - here.count, 0)
                 memcpy(self.flags_of(block, 0), here.left, sizeof(here.left))
-            pairs.changed = 0
-            self.measure_flagged(thread, block, &pairs)
-            if pairs.count:
-                self.settle(thread, &pairs)
-            if pairs.changed:
-                self.search.follow_closest(thread, block * TRIAL_ROWS, pairs.changed, self.closest)
+            if here.reached:
+                self.accept_block(thread, block)
         return 0
 
     cdef int add_best(self, size count) except -1 nogil:
@@ -262,8 +279,6 @@ cdef class Potential:
         self.rows.aim(&self.trials)
         if self.started:
             self.choose()
-        for t in range(count):
-            self.contending[t] = t == self.winner
         self.over_blocks(<Task>Potential.accept, self.rows.cycles / (4 if self.started else 1))
         self.started = True
         return self.drawn[self.winner]

@@ -34,19 +34,22 @@ cdef inline void add_gains(
 cdef void weigh(const Trials* shared, size count) noexcept nogil:
     """Set the flags and add the gains of a block's scores."""
     cdef Trials trials = shared[0]
-    cdef vf least, most, score
+    cdef vf least, most
+    cdef const float* scores
     cdef size t, word, part, i
     cdef uint64_t bits
     for t in range(trials.count):
         least = most = f_set(0)
         for word in range(ceil_div(count, 64)):
             bits = 0
+            scores = trials.scores + t * trials.pitch
             for part in range(WORD_VECTORS):
                 i = 64 * word + part * LANES
-                score = f_load(trials.scores + t * trials.pitch + i)
-                bits |= may_gain(score, &trials, i) << (part * LANES)
-                add_gains(score, &trials, i, &least, &most)
+                bits |= may_gain(f_load(scores + i), &trials, i) << (part * LANES)
             trials.flags[t * TRIAL_WORDS + word] = bits & first_bits(count - 64 * word)
+            for part in range(WORD_VECTORS if bits else 0):
+                i = 64 * word + part * LANES
+                add_gains(f_load(scores + i), &trials, i, &least, &most)
         trials.gains[2 * t] += f_total(least)
         trials.gains[2 * t + 1] += f_total(most)
 
