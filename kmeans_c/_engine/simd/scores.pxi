@@ -66,9 +66,9 @@ cdef inline void add_runs(
 
 cdef inline void score_some(
     const Coded* rows, const int* which, size height, const Panels* panels, size p, size width,
-    bint fine, bint in_order, vf* out, size pitch,
+    bint fine, bint in_order, vf* out,
 ) noexcept nogil:
-    """Scores of up to eight rows, `pitch` vectors apart, for one or two panels. If the rows are
+    """Scores of up to eight rows for one panel, or for two and 16 vectors apart. If the rows are
     `in_order`, the next ones are fetched meanwhile."""
     cdef const int8_t* panel = panels.codes + p * LANES * panels.length
     cdef const int8_t* codes[8]
@@ -91,7 +91,7 @@ cdef inline void score_some(
         square = f_load(panels.square + (p + w) * LANES)
         for r in range(height):
             note = rows.notes + which[r]
-            out[r * pitch + w] = f_add(
+            out[16 * w + r] = f_add(
                 f_fma(f_mul(i_float(dots[8 * w + r]), step), f_set(note.step), square),
                 f_set(note.square),
             )
@@ -99,25 +99,25 @@ cdef inline void score_some(
 
 cdef inline void score_sixteen(
     const Coded* rows, const int* which, size count, const Panels* panels, size p, size width,
-    bint in_order, vf* out, size pitch,
+    bint in_order, vf* out,
 ) noexcept nogil:
     """Score up to 16 rows. `which` is padded with valid rows; spare scores mean nothing."""
     cdef size part, r, height = 8 if LANES == 16 else 8 // width  # as registers allow
     for part in range(16 // height):
         if part * height >= count:
             for r in range(height):
-                out[r * pitch] = f_set(0)
+                out[r] = out[16 * (width - 1) + r] = f_set(0)
         elif panels.fine:
-            score_some(rows, which, height, panels, p, width, True, in_order, out, pitch)
+            score_some(rows, which, height, panels, p, width, True, in_order, out)
         else:
-            score_some(rows, which, height, panels, p, width, False, in_order, out, pitch)
-        which, out = which + height, out + height * pitch
+            score_some(rows, which, height, panels, p, width, False, in_order, out)
+        which, out = which + height, out + height
 
 
 cdef void score_run(
-    const Coded* rows, size at, const Panels* panels, size p, size stop, vf* out, size pitch
+    const Coded* rows, size at, const Panels* panels, size p, size stop, vf* out
 ) noexcept nogil:
-    """Score the 16 rows from `at` on, for panels p to `stop`."""
+    """Score the 16 rows from `at` on, for panels p to `stop`, panel by panel."""
     cdef int which[16]
     cdef size r, width, count = rows.count - at
     for r in range(16):
@@ -125,65 +125,82 @@ cdef void score_run(
     while p < stop:
         width = 2 if p + 1 < stop and (LANES == 16 or BYTE_RUN and not panels.fine) else 1
         if width == 2:
-            score_sixteen(rows, which, count, panels, p, 2, False, out, pitch)
+            score_sixteen(rows, which, count, panels, p, 2, False, out)
         elif p == 0:
-            score_sixteen(rows, which, count, panels, p, 1, True, out, pitch)
+            score_sixteen(rows, which, count, panels, p, 1, True, out)
         else:
-            score_sixteen(rows, which, count, panels, p, 1, False, out, pitch)
-        p, out = p + width, out + width
+            score_sixteen(rows, which, count, panels, p, 1, False, out)
+        p, out = p + width, out + 16 * width
 
 
-cdef inline void reach_four(
-    Sweep* s, const vf* scores, size pitch, size at, size count
+cdef inline void set_uppers(
+    Sweep* s, size at, size count, const vf* scores, vf* least
 ) noexcept nogil:
-    """Set the upper bounds of up to four rows from their scores."""
-    cdef vf best[4]
-    cdef vf its_error[4]
-    cdef vf error
+    """Bound up to LANES rows from their best panels. `least` gets their best in each panel."""
+    cdef int firsts[LANES]
+    cdef vf uppers[LANES]
+    cdef vf best = f_set(INFINITY), first = f_set(0)
     cdef const Note* note
     cdef size p, r
-    for r in range(4):
-        best[r], its_error[r] = f_set(INFINITY), f_set(0)
     for p in range(s.panels.count):
-        error = f_load(s.panels.error + p * LANES)
-        for r in range(4):
-            its_error[r] = f_where_less(scores[r * pitch + p], best[r], error, its_error[r])
-            best[r] = f_min(scores[r * pitch + p], best[r])
-    for r in range(4):
-        note = s.rows.notes + at + min(r, count - 1)
-        error = f_add(f_sqrt(most_for(best[r], f_set(note.square))), its_error[r])
-        if r < count:
-            s.upper[at + r] = trusted(f_least(error) + 2 * note.error)
+        least[p] = least_of_each(scores + 16 * p)
+        first = f_where_less(least[p], best, i_bits(i_set(<int>p)), first)
+        best = f_min(least[p], best)
+    i_store(firsts, f_bits(first))
+    for r in range(LANES):
+        note, p = s.rows.notes + at + min(r, count - 1), firsts[r]
+        best = f_sqrt(most_for(scores[16 * p + r], f_set(note.square)))
+        uppers[r] = f_add(f_add(best, f_load(s.panels.error + p * LANES)), f_set(2 * note.error))
+    best = least_of_each(uppers)
+    f_store(<float*>uppers, f_where_less(best, f_set(TRUSTED), best, f_set(INFINITY)))
+    for r in range(count):
+        s.upper[at + r] = (<float*>uppers)[r]
+
+
+cdef inline unsigned within(vf upper, vf error, vf score) noexcept nogil:
+    """The lanes whose score does not rule them out."""
+    cdef vf reach = f_add(upper, error)
+    return f_less(f_mul(reach, reach), score) ^ ALL_LANES
+
+
+cdef inline size list_rivals(
+    Sweep* s, size at, size count, const vf* scores, const vf* least, size found
+) noexcept nogil:
+    """First the panels that each row's bound reaches, and then the centres in those."""
+    cdef const Panels* panels = s.panels
+    cdef vf uppers = f_first(s.upper + at, <int>count)
+    cdef size r, p, i, first = 0
+    cdef uint64_t pairs, lanes
+    while first < panels.count:
+        pairs = 0
+        for i in range(min(<size>WORD_VECTORS, panels.count - first)):
+            lanes = within(uppers, f_set(panels.worst[first + i]), least[first + i])
+            pairs |= (lanes & first_bits(count)) << (i * LANES)
+        while pairs:
+            i, pairs = lowest_bit(pairs), pairs & (pairs - 1)
+            p, r = first + i // LANES, i % LANES
+            lanes = first_bits(panels.slots - p * LANES) & within(
+                f_set(s.upper[at + r]), f_load(panels.error + p * LANES), scores[16 * p + r]
+            )
+            while lanes and found < s.room:
+                s.rivals[found] = Rival(<int>(at + r), <int>p * LANES + lowest_bit(lanes), 0)
+                found, lanes = found + 1, lanes & (lanes - 1)
+        first += WORD_VECTORS
+    return found
 
 
 cdef size score_all(Sweep* s) noexcept nogil:
     """With no bounds: set each row's upper bound, list its rivals, and return their number."""
-    cdef const Panels* panels = s.panels
     cdef vf* scores = <vf*>s.scratch
-    cdef vf upper, reach
-    cdef size p, r, v, count, slot, found = 0, at = 0
-    cdef size pitch = panels.count | 1  # odd, so that rows fall in different sets of the cache
-    cdef uint64_t clear
+    cdef vf* least = scores + 16 * s.panels.count
+    cdef size count, found = 0, at = 0
     while at < s.rows.count:
-        count = min(16, s.rows.count - at)
-        score_run(&s.rows, at, panels, 0, panels.count, scores, pitch)
-        for r in range(ceil_div(count, 4)):
-            reach_four(s, scores + 4 * r * pitch, pitch, at + 4 * r, count - 4 * r)
-        for r in range(count):
-            upper, slot = f_set(s.upper[at + r]), 0
-            while slot < panels.slots:
-                clear = 0
-                for v in range(WORD_VECTORS):
-                    p = min(slot // LANES + v, panels.count - 1)
-                    reach = f_add(upper, f_load(panels.error + p * LANES))
-                    reach = f_mul(reach, reach)
-                    clear |= <uint64_t>f_less(reach, scores[r * pitch + p]) << (v * LANES)
-                clear = ~clear & first_bits(panels.slots - slot)
-                while clear and found < s.room:
-                    s.rivals[found] = Rival(<int>(at + r), <int>slot + lowest_bit(clear), 0)
-                    found, clear = found + 1, clear & (clear - 1)
-                slot += 64
-        at += 16
+        if at % 16 == 0:
+            score_run(&s.rows, at, s.panels, 0, s.panels.count, scores)
+        count = min(<size>LANES, s.rows.count - at)
+        set_uppers(s, at, count, scores + at % 16, least)
+        found = list_rivals(s, at, count, scores + at % 16, least, found)
+        at += LANES
     return found
 
 
@@ -198,7 +215,7 @@ cdef void try_coded(const Coded* rows, const Panels* panels, Trials* trials) noe
     while at < rows.count:
         for p in range(panels.count):
             worst = max(worst, panels.worst[p])
-            score_run(rows, at, panels, p, p + 1, scores, 1)
+            score_run(rows, at, panels, p, p + 1, scores)
             for part in range(16 // LANES):
                 transpose(scores + part * LANES)
                 for t in range(min(<size>LANES, trials.count - p * LANES)):

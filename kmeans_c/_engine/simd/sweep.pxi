@@ -122,7 +122,7 @@ cdef apart bound_rows(
     cdef const float* upper = s.upper
     cdef size r, at = 0
     while at < count:
-        score_sixteen(&s.rows, rows + at, count - at, s.panels, p, 1, False, scores + at, 1)
+        score_sixteen(&s.rows, rows + at, count - at, s.panels, p, 1, False, scores + at)
         at += 16
     at = 0
     while at < count:

@@ -237,4 +237,4 @@ cdef inline float* bound_at(const Sweep* s, size row, size group) noexcept nogil
 
 cdef inline size sweep_bytes(size rows, size groups, size slots) noexcept nogil:
     """The scratch for `score_all` or `sweep`, on a multiple of 64 rows."""
-    return max(64 * (slots + MOST_LANES), rows * groups // 8 + 8 * rows + 64)
+    return max(68 * slots, rows * groups // 8 + 8 * rows + 64)
