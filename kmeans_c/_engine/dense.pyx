@@ -17,7 +17,6 @@ from kmeans_c._engine.simd.table cimport (
     Row,
     item_bytes,
     rough_limit,
-    row_of,
     size,
     value_at,
 )
@@ -79,6 +78,16 @@ cdef void copy_rows(
             copy_value(<const stored*>(start + rows[i] * down), out, i * d + j)
 
 
+cdef inline bint one_stands_out(const float* rough, size count, size d) noexcept nogil:
+    """Whether these float32 squares prove which is least, and all have only a relative error."""
+    cdef float least = INFINITY, second = INFINITY, total = 0
+    cdef size i
+    for i in range(count):
+        second, least = min(second, max(least, rough[i])), min(least, rough[i])
+        total += rough[i]
+    return least > 1e-20 and total < INFINITY and rough_limit(least, d) < second
+
+
 cdef class DenseRows(Rows):
     """`x` is a 2-D array in native byte order. Row i is multiplied by factors[i], if given."""
 
@@ -95,6 +104,7 @@ cdef class DenseRows(Rows):
             and (<size_t>self.view.buf | <size_t>self.view.strides[0]) % item == 0
         )
         self.skims = self.single and 32 <= d <= 1 << 20
+        self.skim_error = (d + 8) * 4e-8 if self.skims and d > 128 else 0  # else it gains nothing
         if self.scaled:
             self.factors = factors
         if not self.in_place:
@@ -207,16 +217,14 @@ cdef class DenseRows(Rows):
     cdef int skim_row(
         self, int thread, int row, size start, size count, double* out
     ) except -1 nogil:
-        cdef float rough[BATCH]
+        cdef float rough[BATCH + 3]
         cdef float least = INFINITY
         cdef Row fetched
         cdef size i
         if not (self.skims and self.target.single):
             return self.measure_row(thread, row, start, count, out)
         self.fetch(thread, &row, 1, &fetched)
-        self.kernels.rough_squares(
-            fetched, <const float*>row_of(&self.target, start), self.d, count, rough
-        )
+        self.kernels.rough_squares(fetched, &self.target, start, NULL, count, NULL, rough)
         for i in range(count):
             if rough[i] < least:
                 least = rough[i]
@@ -225,6 +233,31 @@ cdef class DenseRows(Rows):
             out[i] = rough[i]
             if not limit < out[i] < INFINITY:
                 self.kernels.squares_from(fetched, True, &self.target, start + i, 1, out + i)
+        return 0
+
+    cdef int skim(
+        self, int thread, const int* rows, const int* ids, size count, double* out
+    ) except -1 nogil:
+        cdef float rough[BATCH + 3]
+        cdef Row fetched[BATCH]
+        cdef size i, start = 0, stop = 0
+        if not (self.skim_error and self.target.single and count <= self.batch):
+            return self.measure(thread, rows, ids, count, out)
+        self.fetch(thread, rows, count, fetched)
+        while start < count:
+            while stop < count and rows[stop] == rows[start]:
+                stop += 1
+            self.kernels.rough_squares(
+                fetched[start], &self.target, 0, ids + start, stop - start,
+                fetched[min(stop, count - 1)], rough,
+            )
+            for i in range(start, stop):
+                out[i] = rough[i - start]
+            if start == 0 or stop == count or not one_stands_out(rough, stop - start, self.d):
+                self.kernels.squares(
+                    fetched + start, True, &self.target, ids + start, stop - start, out + start
+                )
+            start = stop
         return 0
 
     cdef void move(

@@ -26,6 +26,7 @@ cdef class Rows:
     cdef Arena arena
     cdef Matrix target
     cdef double cycles         # roughly, for one exact distance
+    cdef double skim_error     # relative, in the root of an estimate from `skim`
     cdef Scratch extents
 
     cdef setup(self, size n, size d, Team team, weights)
@@ -38,6 +39,9 @@ cdef class Rows:
     ) except -1 nogil
     cdef int skim_row(
         self, int thread, int row, size start, size count, double* out
+    ) except -1 nogil
+    cdef int skim(
+        self, int thread, const int* rows, const int* ids, size count, double* out
     ) except -1 nogil
     cdef void move(
         self, int thread, const Grid* grid, const int* rows, size count, const double* weights,

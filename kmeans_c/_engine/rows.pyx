@@ -81,6 +81,14 @@ cdef class Rows:
         """As `measure_row`, but a centre that is surely not the nearest may get an estimate."""
         return self.measure_row(thread, row, start, count, out)
 
+    cdef int skim(
+        self, int thread, const int* rows, const int* ids, size count, double* out
+    ) except -1 nogil:
+        """As `measure`, for up to BATCH pairs. A run of pairs that share a row may get estimates,
+        if those leave no doubt which is nearest. The first and last runs may be parts of longer
+        ones, and never do."""
+        return self.measure(thread, rows, ids, count, out)
+
     cdef void move(
         self, int thread, const Grid* grid, const int* rows, size count, const double* weights,
         int64_t** gains, int64_t** loses,

@@ -1,6 +1,6 @@
 """Settles the rows that the coded screen leaves open, and puts the losers back under their bounds.
 
-A row's only surviving rival wins unmeasured; several are measured exactly.
+A row's only surviving rival wins unmeasured; several are measured, exactly if it is close.
 """
 from kmeans_c._engine.rows cimport BATCH, Rows
 from kmeans_c._engine.search.base cimport BLOCK
@@ -27,11 +27,11 @@ cdef inline void demote(Contest* c, size row, int center, float lower) noexcept 
 
 cdef int decide(Rows rows, int thread, Contest* c) except -1 nogil:
     cdef double distances[BATCH]
-    cdef double distance
+    cdef double distance, less = 1 - rows.skim_error, more = 1 + rows.skim_error
     cdef float shift
     cdef size i, row
     cdef int center
-    rows.measure(thread, c.rows, c.ids, c.count, distances)
+    rows.skim(thread, c.rows, c.ids, c.count, distances)
     rows.kernels.roots(distances, c.count)
     for i in range(c.count):
         row, center, distance = c.rows[i] - c.start, c.ids[i], distances[i]
@@ -42,8 +42,8 @@ cdef int decide(Rows rows, int thread, Contest* c) except -1 nogil:
             if distance < c.best[row] or (distance == c.best[row] and center < c.found[row]):
                 c.best[row], distance = distance, c.best[row]
                 c.found[row], center = center, c.found[row]
-            demote(c, row, center, below(c.slots.frame, distance, shift))
-        c.sweep.upper[row] = above(c.slots.frame, c.best[row], shift)
+            demote(c, row, center, below(c.slots.frame, distance * less, shift))
+        c.sweep.upper[row] = above(c.slots.frame, c.best[row] * more, shift)
     c.count = 0
     return 0
 

@@ -85,19 +85,19 @@ cdef inline void some_rough(
             out[r * width + c] = f_total(totals[r * width + c])
 
 
-cdef void rough_squares(Row row, const float* first, size d, size count, float* out) noexcept nogil:
-    """From one row to consecutive centres."""
+cdef void rough_squares(
+    Row row, const Matrix* m, size start, const int* ids, size count, Row ahead, float* out
+) noexcept nogil:
+    """From one row to the centres `ids`, or else to those from `start` on. Four at a time are no
+    slower than one, so `out` needs three places to spare."""
     cdef const float* centers[4]
-    cdef size c, i = 0
+    cdef size c, k, i = 0
     while i < count:
         for c in range(4):
-            centers[c] = first + (i + c) * d
-        if i + 4 <= count:
-            some_rough(&row, 1, centers, 4, d, NULL, 0, out + i)
-            i += 4
-        else:
-            some_rough(&row, 1, centers, 1, d, NULL, 0, out + i)
-            i += 1
+            k = min(i + c, count - 1)
+            centers[c] = <const float*>m.data + (start + k if ids == NULL else ids[k]) * m.d
+        some_rough(&row, 1, centers, 4, m.d, <const char*>ahead, 4 * LANES, out + i)
+        i, ahead = i + 4, NULL
 
 
 cdef uint64_t rank_rows(const Row* rows, const Matrix* m, int* found) noexcept nogil:

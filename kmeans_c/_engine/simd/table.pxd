@@ -150,7 +150,7 @@ cdef struct Kernels:
     void (*squares_from)(Row, bint, const Matrix*, size, size, double*) noexcept nogil
     void (*roots)(double*, size) noexcept nogil
     bint (*block_squares)(const double*, const double*, size, size, double*) noexcept nogil
-    void (*rough_squares)(Row, const float*, size, size, float*) noexcept nogil
+    void (*rough_squares)(Row, const Matrix*, size, const int*, size, Row, float*) noexcept nogil
     uint64_t (*rank_rows)(const Row*, const Matrix*, int*) noexcept nogil
 
     void (*survey)(const Row*, bint, size, size, Extent*) noexcept nogil
