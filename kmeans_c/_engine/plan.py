@@ -80,11 +80,10 @@ def _valid(rows: Rows, k: int, room: int, seeding: bool) -> set[type[Search]]:
     return kinds
 
 
-def _fastest_first(
-    n: int, d: int, k: int, passes: int, room: int, seeding: bool
-) -> list[type[Search]]:
+def _fastest_first(rows: Rows, k: int, passes: int, room: int, seeding: bool) -> list[type[Search]]:
     """Thresholds come from timing each search on clustered and uniform rows over a grid of d and
     K, for one pass and for twenty."""
+    n, d = rows.n, rows.d
     fast_bytes = dispatch.level().endswith(("vnni", "dot"))
     boxes = d <= 3 + (n >= 1 << 19)
     if seeding and d <= 24 and passes >= 32 and n >= 2048:  # the epochs reuse the order
@@ -109,7 +108,8 @@ def _fastest_first(
     if d <= 24 or (d <= 64 and k <= 24):
         return [Gaps, FineBounds if k * d >= 1000 else Scan]
     # With fewer centres, 8 bits save less than their close calls cost.
-    if d > 48 and k >= (64 if room < 2 * d + 56 else 250 if fast_bytes else 500):
+    enough = 128 if rows.single and d >= 512 else 250 if fast_bytes else 500
+    if d > 48 and k >= (64 if room < 2 * d + 56 else enough):
         return [Bounds]
     return [FineBounds]
 
@@ -117,7 +117,7 @@ def _fastest_first(
 def _one_frame(rows: Rows, k: int, passes: int, room: int, seeding: bool) -> type[Search]:
     valid = _valid(rows, k, room, seeding)
     wanted = [SEARCHES[forced]] if forced else []
-    wanted += [*_fastest_first(rows.n, rows.d, k, passes, room, seeding), FineBounds, Search]
+    wanted += [*_fastest_first(rows, k, passes, room, seeding), FineBounds, Search]
     return next(kind for kind in wanted if kind in valid)
 
 
