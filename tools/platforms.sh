@@ -8,7 +8,8 @@
 #     pip install ziglang
 # Other Pythons and tools come from conda-forge, and stay in $WORK for the next run.
 set -euo pipefail
-STEPS=(settings wheel no_avx arm windows clang old_gcc free_threaded newest oldest compile_only)
+STEPS=(settings wheel no_avx avx512 arm windows clang old_gcc free_threaded newest oldest
+    compile_only)
 ROOT=$(cd "$(dirname "$0")/.." && pwd)
 WORK=${WORK:-$ROOT/build/platforms}
 RUN=$WORK/run
@@ -98,6 +99,22 @@ step_no_avx() {
     levels "baseline" qemu-x86_64 -cpu SandyBridge "$RUN/no_avx/bin/python" 2>/dev/null
     levels "baseline, avx2" qemu-x86_64 -cpu Haswell "$RUN/no_avx/bin/python" 2>/dev/null
     check qemu-x86_64 -cpu Nehalem "$RUN/no_avx/bin/python" -- tests/test_digest.py
+}
+
+step_avx512() { # QEMU lacks it, so the modules of two lower levels are built to hold it instead
+    conda simde simde
+    cat >"$RUN/cc" <<END
+emulate="-mavx2 -mfma -Wno-psabi -I$WORK/simde/include -include $ROOT/tools/emulated_avx512.h"
+case "\$*" in
+*kernels_baseline.c*) exec clang "\$@" \$emulate -DSIMD_VNNI ;;
+*kernels_avx2.c*) exec clang "\$@" \$emulate ;;
+*) exec clang "\$@" ;;
+esac
+END
+    CC="bash $RUN/cc" LDSHARED="clang -shared" build avx512
+    KMEANS_C_SIMD=avx2 PYTHONPATH=$RUN/avx512 python -c \
+        'from kmeans_c._engine.simd import dispatch; assert dispatch.lanes() == 16'
+    check env "PYTHONPATH=$RUN/avx512" python -- "${PARITY[@]}" tests/test_{margins,seeding}.py
 }
 
 step_arm() {
