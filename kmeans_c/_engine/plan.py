@@ -86,7 +86,7 @@ def _fastest_first(rows: Rows, k: int, passes: int, room: int, seeding: bool) ->
     n, d = rows.n, rows.d
     fast_bytes = dispatch.level().endswith(("vnni", "dot"))
     boxes = d <= 3 + (n >= 1 << 19)
-    if seeding and d <= 24 and passes >= 32 and n >= 2048:  # the epochs reuse the order
+    if seeding and d <= 24 and passes >= 20 + 5 * d and n >= 2048:  # the epochs reuse the order
         return [Boxes, Gaps, Scan] if boxes else [Gaps, Scan]
     if seeding:  # each pass is bound by memory, so the smallest copy wins
         return [Scan] if d <= 24 else [FineBounds] if d <= 48 or passes < 24 else [Bounds]
