@@ -2,9 +2,8 @@
 
 Each row keeps an upper bound on the distance to its centre, and for each group a lower bound on
 the distance to the others in it. Moving centres loosen them, and only a group whose bound fails is
-scored again. The first pass scores everything, as does every pass without room for bounds.
+scored again. The first two passes score everything, as do all passes without room for bounds.
 """
-from libc.math cimport INFINITY
 from libc.stdint cimport int64_t
 from libc.string cimport memset
 
@@ -90,12 +89,9 @@ cdef class Bounds(CodedSearch):
 
     cdef int switch_to_fine(self) except -1 with gil:
         """Bounds refer to the coded rows, so they start again too."""
-        cdef size row
         self.run_arena, self.packed = None, False
         Bounds.__init__(self, self.rows, self.whole_room, True)
         self.prepare()
-        for row in range(self.rows.n):
-            self.upper[row] = INFINITY
         return 0
 
     cdef int search(self) except -1 nogil:
@@ -145,8 +141,7 @@ cdef class Bounds(CodedSearch):
             s.upper = self.upper + start
         if self.bounded and self.passes:
             s.lower = self.lower + start * self.groups
-            if self.passes == self.first_bounded:
-                memset(s.lower, 0, padded(count, 64) * self.groups * sizeof(float))
+        if self.bounded and self.passes > self.first_bounded:
             for i in range(count):
                 found[i] = <int>self.labels[start + i]
                 own[i] = self.slot_of[found[i]]

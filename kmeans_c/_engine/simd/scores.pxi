@@ -157,40 +157,61 @@ cdef inline void set_uppers(
         s.upper[at + r] = (<float*>uppers)[r]
 
 
-cdef inline unsigned within(vf upper, vf error, vf score) noexcept nogil:
-    """The lanes whose score does not rule them out."""
-    cdef vf reach = f_add(upper, error)
-    return f_less(f_mul(reach, reach), score) ^ ALL_LANES
+cdef inline vf least_for(vf score, vf error) noexcept nogil:
+    """A lower bound on the distance, from a score and the centre's coding error."""
+    return f_sub(f_sqrt(f_min(f_max(score, f_set(0)), f_set(FAR))), error)
 
 
 cdef inline size list_rivals(
-    Sweep* s, size at, size count, const vf* scores, const vf* least, size found
+    Sweep* s, size at, size count, const vf* scores, vf* least, bint bounded, size found
 ) noexcept nogil:
-    """First the panels that each row's bound reaches, and then the centres in those."""
+    """First the panels that each row's bound reaches, and then the centres in those.
+
+    If `bounded`, `least` becomes a lower bound for the rest of each panel.
+    """
     cdef const Panels* panels = s.panels
-    cdef vf uppers = f_first(s.upper + at, <int>count)
+    cdef vf error, reach, uppers = f_first(s.upper + at, <int>count)
     cdef size r, p, i, first = 0
     cdef uint64_t pairs, lanes
     while first < panels.count:
         pairs = 0
         for i in range(min(<size>WORD_VECTORS, panels.count - first)):
-            lanes = within(uppers, f_set(panels.worst[first + i]), least[first + i])
-            pairs |= (lanes & first_bits(count)) << (i * LANES)
+            p, error = first + i, f_set(panels.worst[first + i])
+            reach = f_mul(f_add(uppers, error), f_add(uppers, error))
+            pairs |= (~f_less(reach, least[p]) & first_bits(count)) << (i * LANES)
+            if bounded:
+                least[p] = least_for(least[p], error)
         while pairs:
             i, pairs = lowest_bit(pairs), pairs & (pairs - 1)
             p, r = first + i // LANES, i % LANES
-            lanes = first_bits(panels.slots - p * LANES) & within(
-                f_set(s.upper[at + r]), f_load(panels.error + p * LANES), scores[16 * p + r]
+            error, reach = f_load(panels.error + p * LANES), f_set(s.upper[at + r])
+            reach = f_mul(f_add(reach, error), f_add(reach, error))
+            lanes = (f_less(reach, scores[16 * p + r]) ^ ALL_LANES) & first_bits(
+                panels.slots - p * LANES
             )
             while lanes and found < s.room:
                 s.rivals[found] = Rival(<int>(at + r), <int>p * LANES + lowest_bit(lanes), 0)
                 found, lanes = found + 1, lanes & (lanes - 1)
+            if bounded:
+                error = least_for(scores[16 * p + r], error)
+                error = f_where_less(reach, scores[16 * p + r], error, f_set(FAR))
+                (<float*>(least + p))[r] = f_least(error)
         first += WORD_VECTORS
     return found
 
 
+cdef inline void set_lowers(Sweep* s, size at, const vf* least) noexcept nogil:
+    cdef vf lower
+    cdef size g, p
+    for g in range(s.groups):
+        lower = least[g * s.span]
+        for p in range(g * s.span + 1, min((g + 1) * s.span, s.panels.count)):
+            lower = f_min(least[p], lower)
+        f_store(bound_at(s, at, g), lower)
+
+
 cdef size score_all(Sweep* s) noexcept nogil:
-    """With no bounds: set each row's upper bound, list its rivals, and return their number."""
+    """Score every centre. Set each row's bounds afresh, list its rivals, and count those."""
     cdef vf* scores = <vf*>s.scratch
     cdef vf* least = scores + 16 * s.panels.count
     cdef size count, found = 0, at = 0
@@ -199,7 +220,11 @@ cdef size score_all(Sweep* s) noexcept nogil:
             score_run(&s.rows, at, s.panels, 0, s.panels.count, scores)
         count = min(<size>LANES, s.rows.count - at)
         set_uppers(s, at, count, scores + at % 16, least)
-        found = list_rivals(s, at, count, scores + at % 16, least, found)
+        if s.lower == NULL:
+            found = list_rivals(s, at, count, scores + at % 16, least, False, found)
+        else:
+            found = list_rivals(s, at, count, scores + at % 16, least, True, found)
+            set_lowers(s, at, least)
         at += LANES
     return found
 

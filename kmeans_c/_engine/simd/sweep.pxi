@@ -132,8 +132,7 @@ cdef apart bound_rows(
         f_store(lowers + at, least_of_each(copy))
         at += LANES
     for r in range(ceil_div(count, LANES)):
-        copy[0] = f_sqrt(f_min(f_max(f_load(lowers + r * LANES), f_set(0)), f_set(FAR)))
-        f_store(lowers + r * LANES, f_sub(copy[0], worst))
+        f_store(lowers + r * LANES, least_for(f_load(lowers + r * LANES), worst))
 
 
 cdef size score_bucket(
