@@ -43,7 +43,9 @@ def assert_as_exact_search(x, K, epochs, w=None, **options):
 
 
 @pytest.mark.parametrize("dtype", FLOATS)
-@pytest.mark.parametrize(("d", "K"), [(1, 2), (2, 2), (3, 20), (8, 3), (30, 2), (100, 18)])
+@pytest.mark.parametrize(
+    ("d", "K"), [(1, 2), (2, 2), (3, 20), (8, 3), (30, 2), (100, 18), (200, 5)]
+)
 @pytest.mark.parametrize("reach", [0, 300])
 def test_rows_either_side_of_a_boundary(rng, d, K, reach, dtype):
     centers = rng.standard_normal((K, d)).astype(dtype)
@@ -62,6 +64,18 @@ def test_rows_whose_products_with_their_centre_are_all_the_largest(rng, d, fille
 def test_so_many_centres_that_their_indices_blur_a_score(rng, d):
     centers = rng.standard_normal((600, d))
     assert_nearest(on_boundaries(rng, centers, 300), centers)
+
+
+@pytest.mark.parametrize("K", [64, 71, 201])
+def test_ties_between_any_two_places_in_the_grid_of_centres(rng, K):
+    centers = rng.integers(-2, 3, (K, 4)).astype(float)
+    assert_nearest(np.vstack([centers, rng.integers(-4, 5, (900, 4)) / 2]), centers)
+
+
+def test_a_wide_row_with_more_rivals_than_one_batch(rng):
+    centers = (1 + 1e-3 * rng.standard_normal((300, 130))).astype(np.float32)
+    x = np.vstack([centers[::3], -centers[::3]])
+    assert_nearest(x, centers)
 
 
 @pytest.mark.parametrize("d", [1, 2, 7, 60])
@@ -98,9 +112,10 @@ def test_boxes_whose_corners_underflow(rng, d):
     assert_nearest(1e-161 * rng.standard_normal((3000, d)), 3e-163 * rng.standard_normal((3, d)))
 
 
-@pytest.mark.parametrize("scale", [1e-22, 3e18])
-def test_squares_beyond_float32(rng, scale):
-    x = (scale * rng.standard_normal((300, 40))).astype(np.float32)
+@pytest.mark.parametrize("d", [40, 200])
+@pytest.mark.parametrize("scale", [1e-22, 1e18, 3e18])
+def test_squares_beyond_float32(rng, scale, d):
+    x = (scale * rng.standard_normal((300, d))).astype(np.float32)
     assert_nearest(x[5:], x[:5])
 
 
@@ -127,7 +142,7 @@ def test_far_rows_that_differ_in_the_last_bit(engine):
 
 
 @pytest.mark.parametrize("dtype", FLOATS)
-@pytest.mark.parametrize(("d", "K"), [(1, 2), (1, 40), (12, 5), (70, 36)])
+@pytest.mark.parametrize(("d", "K"), [(1, 2), (1, 40), (12, 5), (70, 36), (200, 5)])
 def test_bounds_on_a_line_where_the_triangle_inequality_is_tight(rng, d, K, dtype):
     """Weightless rows wait at every epoch's boundaries, to be misplaced by a stale bound."""
     line = rng.choice([-1.0, 1], d)

@@ -14,7 +14,10 @@ from makers import (
     weights,
 )
 
-from kmeans_c import KMeans_class, reference
+from kmeans_c import KMeans_class, _checks, _fit, reference
+from kmeans_c._engine import seeding
+from kmeans_c._engine.threads import Team
+from kmeans_c._metrics import Euclidean
 
 INITS = ["random", "k-means++"]
 
@@ -135,6 +138,22 @@ def test_plus_plus_on_many_blocks(rng, kind, d, heft):
     for turn, name in enumerate(engines()):
         found = quiet_fit(KMeans_class(n_threads=1 + turn % 3, **options), x, w)
         assert_same_fit(found, expected, name)
+
+
+@pytest.mark.parametrize("heft", [None, "fractions"])
+@pytest.mark.parametrize("kind", ["blobs", "grid", "wild_cell", "offset", "apart"])
+def test_boxes_prune_nothing_that_matters_among_many_picks_and_trials(rng, kind, heft):
+    x, w = data(rng, kind, 1500, 2), weights(rng, heft, 1500)
+
+    def picks():
+        search = _fit.Problem(_checks.table(x), w, Euclidean(), Team(1)).search(19, 90, True)
+        state, draws = seeding.potential(search, 19), np.random.RandomState(0)
+        return [seeding.plus_plus(state, 90, 19, draws).tolist() for _ in range(2)]
+
+    with using("exact"):
+        expected = picks()
+    for name in engines(["boxes", "gaps"]):
+        assert picks() == expected, name
 
 
 @pytest.mark.parametrize("metric", ["euclidean", "cosine"])

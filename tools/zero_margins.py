@@ -23,7 +23,7 @@ MARGINS = {
     "quick score": ("simd/tiles.pxi", "return ", "(6 * d + 32)", ""),
     "sharp score, relative": ("simd/tiles.pxi", "a = ", "(<float>0.5 * centers.d + 8)", ""),
     "sharp score, far from the origin": ("simd/tiles.pxi", "", "<float>2.1", " * ROUNDING"),
-    "index in a score's low bits": ("simd/tiles.pxi", "", "2 * tags", " * ROUNDING"),
+    "index in a score's low bits": ("simd/ranks.pxi", "", "2 * tags", " * ROUNDING"),
     "screens' underflow": ("search/frame.pyx", "<float>(", "ldexp(1, -40)", ""),
     "exact formula's underflow": ("search/frame.pyx", "", "ldexp(frame.scale, -536)", ""),
     "box, relative": ("simd/boxes.pxi", "rounding = ", "1.5e-14", ""),
@@ -42,9 +42,11 @@ MARGINS = {
     "gap, roots": ("simd/gaps.pxi", "(1 - ", "8", " * ROUNDING)"),
     "float32 skim, relative": ("simd/table.pxd", "* ", "1.5e-7", ")"),
     "float32 skim, underflow": ("simd/table.pxd", "+ ", "1e-30", ""),
+    "bound from a float32 square": ("dense.pyx", "* ", "4e-8", " if"),
+    "float32 rivals, underflow": ("dense.pyx", "> ", "1e-20", ""),
     "squares that share a root": ("search/base.pyx", "(1 - ", "1e-15", ")"),
-    "k-means++ draw, relative": ("potential.pyx", "* ", "4.5e-16", " * total"),
-    "k-means++ draw, underflow": ("potential.pyx", "* ", "1e-307", ""),
+    "k-means++ draw, relative": ("masses.pyx", "* ", "4.5e-16", " * total"),
+    "k-means++ draw, underflow": ("masses.pyx", "* ", "1e-307", ""),
     "k-means++ gain, relative": ("potential.pyx", "*= 1 - ", "1e-4", ""),
     "k-means++ gain, small weights": ("potential.pyx", "else ", "1e-10", ")"),
     "mean, double-double": ("simd/limbs.pxi", "d_div(d_set(", "4", "), by.high)"),
@@ -91,6 +93,9 @@ def build() -> None:
     if not SCRATCH.exists():
         skip = shutil.ignore_patterns("platforms", "margins", "check-*", "temp.*")
         shutil.copytree(CHECKOUT / "build", SCRATCH / "build", ignore=skip)
+    for old in SCRATCH.glob("kmeans_c/**/*.pyx"):
+        if not (CHECKOUT / old.relative_to(SCRATCH)).exists():
+            old.unlink()
     listed = subprocess.check_output(["git", "ls-files"], cwd=CHECKOUT, text=True)
     for path in map(Path, listed.splitlines()):
         copy = SCRATCH / path

@@ -1,4 +1,4 @@
-# Squared distances for the two jobs that need no search: every pair of rows, and a single row.
+# Squared distances from rows as they lie: every pair in float64, and a few centres in float32.
 
 
 cdef enum:

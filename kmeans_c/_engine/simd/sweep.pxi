@@ -74,7 +74,8 @@ cdef inline void tighten(
         errors[i] = panels.error[slot] + (note.error + note.error)
     for i in range(ceil_div(count, LANES)):
         j = i * LANES
-        score, square = f_mul(i_float(i_load(dots + j)), f_load(center_steps + j)), f_load(squares + j)
+        square = f_load(squares + j)
+        score = f_mul(i_float(i_load(dots + j)), f_load(center_steps + j))
         score = f_add(f_fma(score, f_load(steps + j), f_load(center_squares + j)), square)
         f_store(scores + j, score)
         score = f_add(f_sqrt(most_for(score, square)), f_load(errors + j))
