@@ -10,7 +10,10 @@ import numpy as np
 import pytest
 from makers import assert_same_fit, distances, engines, quiet_fit, using, with_centers
 
-from kmeans_c import KMeans_class, pairwise_distances, reference
+from kmeans_c import KMeans_class, _checks, _fit, pairwise_distances, reference
+from kmeans_c._engine.rows import Centers
+from kmeans_c._engine.threads import Team
+from kmeans_c._metrics import Euclidean
 
 FLOATS = [np.float32, np.float64]
 
@@ -151,6 +154,26 @@ def test_bounds_on_a_line_where_the_triangle_inequality_is_tight(rng, d, K, dtyp
     probes = np.vstack([on_boundaries(rng, centers, 100) for centers in epochs])
     for count in (3, 5):
         assert_as_exact_search(np.vstack([x, probes]), K, count, np.arange(600) < 200, init=x[:K])
+
+
+def test_bounds_from_float32_squares(rng, level):
+    """Every column rounds alike, and a long one blurs the codes. Once the bounds are set, both
+    centres move along the line just far enough for half the rows to change sides."""
+
+    def points(along):
+        values = along[:, None] * np.ones(32000)
+        values[:, 0] = 200
+        return values.astype(np.float32)
+
+    step = 3e-3
+    x = points(step + rng.uniform(-3e-5, 3e-5, 100))
+    x = np.vstack([x, -x])
+    with using("bounds"):
+        run = _fit.Problem(_checks.table(x), None, Euclidean(), Team(1)).new_pass(2, 20)
+    for shift in (0, 0, step):
+        centers = points(np.array([-1, 1]) + shift)
+        run.collect(Centers(centers))
+    assert np.array_equal(run.labels(), distances(x, centers).argmin(axis=1))
 
 
 @pytest.mark.parametrize("d", [1, 4, 60])

@@ -42,7 +42,7 @@ MARGINS = {
     "gap, roots": ("simd/gaps.pxi", "(1 - ", "8", " * ROUNDING)"),
     "float32 skim, relative": ("simd/table.pxd", "* ", "1.5e-7", ")"),
     "float32 skim, underflow": ("simd/table.pxd", "+ ", "1e-30", ""),
-    "bound from a float32 square": ("dense.pyx", "* ", "4e-8", " if"),
+    "bound from a float32 square": ("search/rivals.pyx", "= ", "rows.skim_error", ""),
     "float32 rivals, underflow": ("dense.pyx", "> ", "1e-20", ""),
     "squares that share a root": ("search/base.pyx", "(1 - ", "1e-15", ")"),
     "k-means++ draw, relative": ("masses.pyx", "* ", "4.5e-16", " * total"),
@@ -58,7 +58,7 @@ MARGINS = {
 OVERLAPPED = {
     *("codes, frame", "bound from a distance, upper", "bound from a distance, lower"),
     *("ageing an upper bound", "ageing a lower bound", "ageing a gap"),
-    *("gap, score", "gap, roots", "k-means++ gain, relative"),
+    *("gap, score", "gap, roots", "k-means++ gain, relative", "float32 rivals, underflow"),
 }
 
 SWITCH = '''

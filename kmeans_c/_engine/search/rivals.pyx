@@ -27,7 +27,7 @@ cdef inline void demote(Contest* c, size row, int center, float lower) noexcept 
 
 cdef int decide(Rows rows, int thread, Contest* c) except -1 nogil:
     cdef double distances[BATCH]
-    cdef double distance, less = 1 - rows.skim_error, more = 1 + rows.skim_error
+    cdef double distance, error = rows.skim_error
     cdef float shift
     cdef size i, row
     cdef int center
@@ -42,8 +42,8 @@ cdef int decide(Rows rows, int thread, Contest* c) except -1 nogil:
             if distance < c.best[row] or (distance == c.best[row] and center < c.found[row]):
                 c.best[row], distance = distance, c.best[row]
                 c.found[row], center = center, c.found[row]
-            demote(c, row, center, below(c.slots.frame, distance * less, shift))
-        c.sweep.upper[row] = above(c.slots.frame, c.best[row] * more, shift)
+            demote(c, row, center, below(c.slots.frame, distance * (1 - error), shift))
+        c.sweep.upper[row] = above(c.slots.frame, c.best[row] * (1 + error), shift)
     c.count = 0
     return 0
 
