@@ -39,7 +39,7 @@ def draw_panel(axes: Axes, job: str, rows: list[Row], workloads: list[str]) -> N
     axes.tick_params(length=0)
     axes.spines[:].set_visible(False)
     mean = mean_ratio(rows, OURS.name)
-    axes.set_title(f"{TITLES[job]}\ngeometric mean {mean:.1f}x", loc="left", size=11)
+    axes.set_title(f"{TITLES[job]}\ndense geometric mean {mean:.1f}x", loc="left", size=11)
 
 
 def draw(report: Report, path: Path) -> None:

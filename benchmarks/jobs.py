@@ -82,6 +82,7 @@ class Row:
     workload: str
     shape: str
     results: dict[str, Result]
+    dense: bool
 
     @property
     def fastest_peer(self) -> str | None:
@@ -103,7 +104,8 @@ class Row:
 
 
 def mean_ratio(rows: list[Row], name: str) -> float | None:
-    ratios = [ratio for row in rows if (ratio := row.ratio(name))]
+    """Over the dense workloads; several peers take no sparse rows."""
+    ratios = [ratio for row in rows if row.dense and (ratio := row.ratio(name))]
     return geometric_mean(ratios) if ratios else None
 
 
@@ -112,7 +114,8 @@ def run(job: Job, workload: Workload, names: list[str], settings: Settings) -> R
     if job.name == "predict":
         workload.fitted_centers()  # Cached now, so that no contestant's process has to fit them.
     rows, columns = workload.x.shape
-    row = Row(workload.name, f"{rows:,} x {columns:,}, K={workload.k:,}", {})
+    shape = f"{rows:,} x {columns:,}, K={workload.k:,}"
+    row = Row(workload.name, shape, {}, dense=not sparse.issparse(workload.x))
     for entrant in job.running_order(workload):
         if entrant.name not in names:
             continue

@@ -30,8 +30,9 @@ class Report:
 
     @classmethod
     def load(cls, path: Path) -> Self:
-        def to_row(workload: str, shape: str, results: dict[str, dict]) -> Row:
-            return Row(workload, shape, {name: Result(**kept) for name, kept in results.items()})
+        def to_row(workload: str, shape: str, results: dict[str, dict], dense: bool) -> Row:
+            found = {name: Result(**kept) for name, kept in results.items()}
+            return Row(workload, shape, found, dense)
 
         saved = json.loads(path.read_text())
         jobs = {job: [to_row(**row) for row in rows] for job, rows in saved["jobs"].items()}
@@ -118,6 +119,6 @@ def job_section(job: str, rows: list[Row]) -> str:
         means = {
             f"{column_prefix(name)} ratio": ratio_text(mean_ratio(rows, name)) for name in ours
         }
-        lines.append({"Workload": "Geometric mean", **means})
+        lines.append({"Workload": "Geometric mean, dense", **means})
     parts = [f"## {job}", JOBS[job].summary, table(lines), "\n".join(errors(results))]
     return "\n\n".join(filter(None, parts))
