@@ -1,9 +1,8 @@
-/* Forced ahead of a kernel module, this makes it the AVX-512 level on an AVX2 CPU, through SIMDe.
+/* Forced ahead of a kernel module, this lets an AVX2 CPU run its AVX-512 or VNNI, through SIMDe.
    It adds the few intrinsics that SIMDe 0.8 lacks. platforms.sh uses it; no release does. */
 #include <Python.h>
 #include <immintrin.h>
 #define __mmask64 emulated_mask64 /* SIMDe would declare it again, differently */
-#define SIMD_AVX512
 #define SIMDE_ENABLE_NATIVE_ALIASES
 #include <simde/x86/avx512.h>
 
@@ -26,6 +25,11 @@
 #define _mm512_cvtepi32_epi64(a) LANEWISE(__m512i, int64_t, __m256i, int32_t, 8, in[i], a)
 #define _mm512_cvtpd_ps(a) LANEWISE(__m256, float, __m512d, double, 8, in[i], a)
 #define _mm512_cvtps_pd(a) LANEWISE(__m512d, double, __m256, float, 8, in[i], a)
+
+#undef _mm256_dpbusd_avx_epi32
+#undef _mm256_dpwssd_avx_epi32
+#define _mm256_dpbusd_avx_epi32 simde_mm256_dpbusd_epi32
+#define _mm256_dpwssd_avx_epi32 simde_mm256_dpwssd_epi32
 
 #define TOTAL(item, from, a) ({ \
     from given_ = (a); item in[16]; memcpy(in, &given_, 64); \

@@ -101,20 +101,21 @@ step_no_avx() {
     check qemu-x86_64 -cpu Nehalem "$RUN/no_avx/bin/python" -- tests/test_digest.py
 }
 
-step_avx512() { # QEMU lacks it, so the modules of two lower levels are built to hold it instead
+step_avx512() { # QEMU lacks these levels, so the avx2 module is built to hold each in turn
     conda simde simde
-    cat >"$RUN/cc" <<END
-emulate="-mavx2 -mfma -Wno-psabi -I$WORK/simde/include -include $ROOT/tools/emulated_avx512.h"
-case "\$*" in
-*kernels_baseline.c*) exec clang "\$@" \$emulate -DSIMD_VNNI ;;
-*kernels_avx2.c*) exec clang "\$@" \$emulate ;;
-*) exec clang "\$@" ;;
-esac
+    for defines in -DSIMD_AVX512 "-DSIMD_AVX512 -DSIMD_VNNI" -DSIMD_VNNI; do
+        cat >"$RUN/cc" <<END
+[[ "\$*" != *kernels_avx2.c* ]] || set -- "\$@" $defines -Wno-psabi \\
+    -I$WORK/simde/include -include $ROOT/tools/emulated_avx512.h
+exec clang "\$@"
 END
-    CC="bash $RUN/cc" LDSHARED="clang -shared" build avx512
-    KMEANS_C_SIMD=avx2 PYTHONPATH=$RUN/avx512 python -c \
-        'from kmeans_c._engine.simd import dispatch; assert dispatch.lanes() == 16'
-    check env "PYTHONPATH=$RUN/avx512" python -- "${PARITY[@]}" tests/test_{margins,seeding}.py
+        rm -f "$RUN"/avx512/kmeans_c/_engine/simd/kernels_avx2.*.so
+        CC="bash $RUN/cc" LDSHARED="clang -shared" build avx512
+        PYTHONPATH=$RUN/avx512 KMEANS_C_SIMD=avx2 python -c "
+from kmeans_c._engine.simd import dispatch
+assert dispatch.lanes() == (16 if 'AVX512' in '$defines' else 8)"
+        check env "PYTHONPATH=$RUN/avx512" python -- "${PARITY[@]}" tests/test_{margins,seeding}.py
+    done
 }
 
 step_arm() {
