@@ -30,7 +30,7 @@ def _is_whole(value: Any) -> bool:
 
 
 def whole(value: Any, name: str, least: int = 1, most: int = 2**63 - 1) -> int:
-    if type(value) is not int and not _is_whole(value):
+    if not _is_whole(value):
         raise TypeError(f"{name} must be a whole number, not {value!r}")
     if not least <= int(value) <= most:
         limit = f"at least {least:,}" if int(value) < least else f"at most {most:,}"

@@ -241,19 +241,21 @@ cdef class DenseRows(Rows):
         cdef float rough[BATCH + 3]
         cdef Row fetched[BATCH]
         cdef size i, start = 0, stop = 0
+        cdef bint whole
         if not (self.skim_error and self.target.single and count <= self.batch):
             return self.measure(thread, rows, ids, count, out)
         self.fetch(thread, rows, count, fetched)
         while start < count:
             while stop < count and rows[stop] == rows[start]:
                 stop += 1
-            self.kernels.rough_squares(
-                fetched[start], &self.target, 0, ids + start, stop - start,
-                fetched[min(stop, count - 1)], rough,
-            )
-            for i in range(start, stop):
-                out[i] = rough[i - start]
-            if start == 0 or stop == count or not one_stands_out(rough, stop - start, self.d):
+            if whole := 0 < start and stop < count:
+                self.kernels.rough_squares(
+                    fetched[start], &self.target, 0, ids + start, stop - start, fetched[stop], rough
+                )
+            if whole and one_stands_out(rough, stop - start, self.d):
+                for i in range(start, stop):
+                    out[i] = rough[i - start]
+            else:
                 self.kernels.squares(
                     fetched + start, True, &self.target, ids + start, stop - start, out + start
                 )

@@ -11,7 +11,15 @@ from kmeans_c._engine.memory cimport Arena, Scratch, mine
 from kmeans_c._engine.rows cimport Rows
 from kmeans_c._engine.search.base cimport Search
 from kmeans_c._engine.simd.cpu cimport cpu_prefetch, lowest_bit
-from kmeans_c._engine.simd.table cimport TRIAL_ROWS, TRIAL_WORDS, Matrix, Trials, ceil_div, size
+from kmeans_c._engine.simd.table cimport (
+    TRIAL_ROWS,
+    TRIAL_WORDS,
+    Matrix,
+    Trials,
+    ceil_div,
+    list_bits,
+    size,
+)
 from kmeans_c._engine.threads cimport Task, Team
 from kmeans_c._engine.total cimport Total, add_weighted, exceeds, merge
 
@@ -233,15 +241,13 @@ cdef class Potential:
         cdef Pairs pairs
         cdef size i, count = 0
         cdef unsigned changed = 0
-        cdef uint64_t bits
         cdef double square
         for i in range(ceil_div(self.rows_in(block), 64)):
-            bits = flags[i]
-            while bits:
-                pairs.places[count] = <int>(block * TRIAL_ROWS + 64 * i) + lowest_bit(bits)
-                pairs.trials[count], count, bits = self.winner, count + 1, bits & (bits - 1)
+            count += list_bits(flags[i], block * TRIAL_ROWS + 64 * i, pairs.places + count)
         if count == 0:
             return 0
+        for i in range(count):
+            pairs.trials[i] = self.winner
         pairs.count = count
         self.measure(thread, &pairs)
         for i in range(count):

@@ -74,7 +74,7 @@ cdef inline bint code_rows_as(
     cdef vf top
     cdef Note note
     for i in range(count):
-        top = frame_row(rows[i], single, &frame, scratch)
+        top = frame_row(rows[i], single, False, &frame, scratch)
         codes = out.codes + (at + i) * out.stride
         note = encode(
             scratch, top, reach, BYTE_BIAS, out.fine, &frame, codes, rows[min(i + lead, count - 1)],
@@ -128,18 +128,14 @@ cdef void code_panel(
     cdef int reach = reach_of(panels.fine, BYTE_REACH, frame.d)
     cdef int8_t* panel = panels.codes + p * LANES * length
     cdef int8_t* codes
-    cdef vf x, top
+    cdef vf top
     cdef Note note
     panels.worst[p] = 0
     for lane in range(LANES):
         slot, note = p * LANES + lane, Note(0, INFINITY, 0)
         if lane < count:
-            top, j, codes = f_set(0), 0, panels.flat + slot * padded(length, 64)
-            while j < frame.d:
-                x = framed_center(centers[lane], j, single, frame)
-                f_store(scratch + j, x)
-                top = f_max(f_abs(x), top)
-                j += LANES
+            codes = panels.flat + slot * padded(length, 64)
+            top = frame_row(centers[lane], single, True, frame, scratch)
             note = encode(scratch, top, reach, 0, panels.fine, frame, codes, NULL, 0)
             for j in range(length // 4):
                 memcpy(panel + (j * LANES + lane) * 4, codes + 4 * j, 4)

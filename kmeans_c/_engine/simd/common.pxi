@@ -51,26 +51,24 @@ cdef inline vf framed(Row row, size j, bint single, const Frame* frame) noexcept
     return f_narrow(d_mul(low, scale), d_mul(high, scale))
 
 
-cdef inline vf frame_row(Row row, bint single, const Frame* frame, float* out) noexcept nogil:
-    """Store a whole row. Some lane of the result gets the largest magnitude."""
-    cdef vf x, top = f_set(0)
-    cdef size j = 0
-    while j + LANES <= frame.d:  # apart, so that these need no tests for the row's end
-        x = framed(row, j, single, frame)
-        f_store(out + j, x)
-        top, j = f_max(f_abs(x), top), j + LANES
-    if j < frame.d:
-        x = framed(row, j, single, frame)
-        f_store(out + j, x)
-        top = f_max(f_abs(x), top)
-    return top
-
-
 cdef inline vf framed_center(Row row, size j, bint single, const Frame* frame) noexcept nogil:
     """As `framed`, but clamped, and in float64 lest a difference overflow before it is scaled."""
     cdef Frame wide = frame[0]
     wide.origin32 = NULL
     return f_max(f_min(framed(row, j, single, &wide), f_set(CLAMP)), f_set(-CLAMP))
+
+
+cdef inline vf frame_row(
+    Row row, bint single, bint center, const Frame* frame, float* out
+) noexcept nogil:
+    """Store a whole row or centre. Some lane of the result gets the largest magnitude."""
+    cdef vf x, top = f_set(0)
+    cdef size j = 0
+    while j < frame.d:
+        x = framed_center(row, j, single, frame) if center else framed(row, j, single, frame)
+        f_store(out + j, x)
+        top, j = f_max(f_abs(x), top), j + LANES
+    return top
 
 
 cdef inline float greatest(vf a) noexcept nogil:
@@ -150,13 +148,4 @@ cdef inline size list_many(uint64_t bits, size first, int* out) noexcept nogil:
         for v in range(ceil_div(8, LANES)):
             i_store(out + count + v * LANES, i_add(i_load(&PLACES[byte][v * LANES]), start))
         count, start = count + SET_BITS[byte], i_add(start, i_set(8))
-    return count
-
-
-cdef inline size list_bits(uint64_t bits, size first, int* out) noexcept nogil:
-    cdef size count = 0
-    while bits:
-        out[count] = <int>first + lowest_bit(bits)
-        count += 1
-        bits &= bits - 1
     return count

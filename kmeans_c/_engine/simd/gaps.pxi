@@ -41,8 +41,8 @@ cdef void measure_gaps(const Ranking* ranking, size d, float* gaps) noexcept nog
     cdef size v, i, at = 0
     for v in range(4):
         less_limit[v] = f_sub(zero, f_load(ranking.limits + v * LANES))
-        most = f_min(most, less_limit[v])
-    most = f_set(-f_least(most))
+        most = f_max(most, f_load(ranking.limits + v * LANES))
+    most = f_set(greatest(most))
     while at < ranking.count:
         for i in range(LANES):
             scores, leads[i] = ranking.scores + (at + i) * TILE, f_set(FAR)

@@ -2,7 +2,7 @@
 # Rows reach a kernel as an array of pointers, each to d floats (`single`) or d doubles.
 from libc.stdint cimport int8_t, int64_t, uint8_t, uint64_t
 
-from kmeans_c._engine.simd.cpu cimport cpu_prefetch
+from kmeans_c._engine.simd.cpu cimport cpu_prefetch, lowest_bit
 
 ctypedef Py_ssize_t size
 ctypedef const void* Row
@@ -214,6 +214,16 @@ cdef inline void prefetch(const void* start, size count) noexcept nogil:
     while at < count:
         cpu_prefetch(<const char*>start + at)
         at += 64
+
+
+cdef inline size list_bits(uint64_t bits, size first, int* out) noexcept nogil:
+    """List the places of the set bits, counted from `first`, and return how many there are."""
+    cdef size count = 0
+    while bits:
+        out[count] = <int>first + lowest_bit(bits)
+        count += 1
+        bits &= bits - 1
+    return count
 
 
 cdef inline Row row_of(const Matrix* m, size i) noexcept nogil:
