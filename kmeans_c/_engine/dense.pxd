@@ -1,10 +1,11 @@
 from kmeans_c._engine.memory cimport Scratch
 from kmeans_c._engine.rows cimport Rows
-from kmeans_c._engine.simd.table cimport Row, size
+from kmeans_c._engine.simd.table cimport Matrix, Row, size
 
 
 cdef class DenseRows(Rows):
     cdef Py_buffer view
+    cdef Matrix run  # the rows, if they are floats that lie end to end; otherwise none
     cdef char kind      # NumPy's letter for the type
     cdef bint in_place  # kernels can read the rows where they lie
     cdef size batch     # the most rows in one `fetch`

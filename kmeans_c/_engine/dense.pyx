@@ -14,6 +14,7 @@ from kmeans_c._engine.simd.table cimport (
     MOST_LANES,
     Extent,
     Grid,
+    Matrix,
     Row,
     item_bytes,
     rough_limit,
@@ -103,6 +104,8 @@ cdef class DenseRows(Rows):
             and (d == 1 or self.view.strides[1] == item)
             and (<size_t>self.view.buf | <size_t>self.view.strides[0]) % item == 0
         )
+        if self.in_place and self.view.strides[0] == d * item:
+            self.run = Matrix(<char*>self.view.buf, self.n, d, self.single)
         self.skims = self.single and 32 <= d <= 1 << 20
         self.skim_error = (d + 8) * 4e-8 if self.skims and d > 128 else 0  # else it gains nothing
         if self.scaled:
@@ -121,7 +124,7 @@ cdef class DenseRows(Rows):
             self.factors if self.scaled else None,
         )
         part.index_view = which
-        part.n, part.index = len(which), &part.index_view[0]
+        part.n, part.index, part.run.count = len(which), &part.index_view[0], 0
         return part
 
     def __dealloc__(self):

@@ -7,10 +7,12 @@ from kmeans_c._engine.rows import Rows
 from kmeans_c._engine.search.base import Search
 from kmeans_c._engine.search.bounds import Bounds, FineBounds
 from kmeans_c._engine.search.boxes import Boxes
+from kmeans_c._engine.search.cells import Cells
 from kmeans_c._engine.search.columns import Columns
 from kmeans_c._engine.search.gaps import Gaps
 from kmeans_c._engine.search.islands import Islands, anchors
 from kmeans_c._engine.search.scan import RowScan, Scan
+from kmeans_c._engine.search.sketch import Sketch
 from kmeans_c._engine.simd import dispatch
 
 
@@ -25,9 +27,11 @@ SEARCHES: dict[str, type[Search]] = {
     "scan": Scan,
     "rows": RowScan,
     "boxes": Boxes,
+    "cells": Cells,
     "gaps": Gaps,
     "bounds": Bounds,
     "fine": FineBounds,
+    "sketch": Sketch,
     "islands": Split,
 }
 forced: str | None = None  # tests name a search here; it is used wherever it is valid
@@ -69,7 +73,8 @@ def _valid(rows: Rows, k: int, room: int, seeding: bool) -> set[type[Search]]:
     if d <= CODED_COLUMNS:
         kinds |= {Bounds, FineBounds}
     if d <= CODED_COLUMNS and k <= TAGGED_CENTERS:
-        kinds |= {Scan, RowScan} if rows.single else {Scan}
+        kinds |= {Scan, Sketch, RowScan} if rows.single else {Scan, Sketch}
+        kinds |= {Cells} if d <= BOX_COLUMNS else set()
         leaves = 4 * d + 16.0  # a tile's share, a row's place in the order, and its label
         if seeding:
             leaves += (2 * d + 1) * (1 / dispatch.lanes() + 1 / 64)  # and its share of two boxes

@@ -1,13 +1,16 @@
 from kmeans_c._engine.dense cimport DenseRows
-from kmeans_c._engine.memory cimport Scratch
+from kmeans_c._engine.memory cimport Arena, Scratch
 from kmeans_c._engine.search.base cimport Search
-from kmeans_c._engine.simd.table cimport Coded, Matrix, Note, Panels, size
+from kmeans_c._engine.simd.table cimport Coded, Kernels, Matrix, Note, Panels, size
+
+
+cdef Panels new_panels(Arena arena, const Kernels* kernels, size count, size d, bint fine) except *
 
 
 cdef class CodedSearch(Search):
     cdef DenseRows dense
     cdef readonly bint fine
-    cdef size stride, block, byte_run
+    cdef size stride, block
     cdef Note* kept
     cdef Scratch spare_rows, floats
     cdef Panels panels

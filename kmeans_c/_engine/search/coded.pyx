@@ -11,6 +11,7 @@ from kmeans_c._engine.simd.table cimport (
     MOST_LANES,
     TRIAL_ROWS,
     Coded,
+    Kernels,
     Matrix,
     Note,
     Panels,
@@ -25,14 +26,28 @@ from kmeans_c._engine.simd.table cimport (
 cdef size BLOCK_BYTES = 1 << 18  # a block's codes stay in the second-level cache
 
 
+cdef Panels new_panels(Arena arena, const Kernels* kernels, size count, size d, bint fine) except *:
+    cdef size slots = padded(count, kernels.lanes), run = 0 if fine else kernels.byte_run
+    cdef size length = padded(d << fine, run or 4)
+    cdef float* notes = <float*>arena.take(4 * slots, sizeof(float))
+    cdef int* starts = <int*>arena.zeros(slots * (1 + (length // run if run else 0)), sizeof(int))
+    return Panels(
+        count=slots // kernels.lanes, slots=count, length=length, fine=fine,
+        codes=<int8_t*>arena.zeros(slots, length),
+        flat=<int8_t*>arena.zeros(slots, padded(length, 64)),
+        start=starts, run_starts=starts + slots,
+        step=notes, square=notes + slots, error=notes + 2 * slots, worst=notes + 3 * slots,
+    )
+
+
 cdef class CodedSearch(Search):
     """Memory for coded rows holds all their notes, and then all their codes."""
 
     def __init__(self, DenseRows rows, size room, bint fine):
         self.setup(rows, room)
         choose_frame(self)
-        self.dense, self.fine, self.byte_run = rows, fine, 0 if fine else self.kernels.byte_run
-        self.stride = padded(rows.d, max(self.byte_run, <size>MOST_LANES)) << fine
+        self.dense, self.fine = rows, fine
+        self.stride = padded(rows.d, max(0 if fine else self.kernels.byte_run, MOST_LANES)) << fine
         self.block = min(max(BLOCK_BYTES // self.stride // 64 * 64, <size>TRIAL_ROWS), <size>BLOCK)
         self.keep = room >= self.stride + <size>sizeof(Note) + 8  # bounds come first
         self.floats = self.arena.scratch(self.team.threads, self.stride, sizeof(float))
@@ -67,21 +82,10 @@ cdef class CodedSearch(Search):
         return out
 
     cdef size_panels(self, size count):
-        cdef size slots = padded(count, self.kernels.lanes)
-        cdef size length = padded(self.rows.d << self.fine, self.byte_run or 4)
         self.run_arena = Arena()
-        cdef float* notes = <float*>self.run_arena.take(5 * slots, sizeof(float))
-        cdef size runs = length // self.byte_run if self.byte_run else 0
-        cdef int* starts = <int*>self.run_arena.zeros(slots * (1 + runs), sizeof(int))
-        self.panels = Panels(
-            count=slots // self.kernels.lanes, slots=count, length=length, fine=self.fine,
-            codes=<int8_t*>self.run_arena.zeros(slots, length),
-            flat=<int8_t*>self.run_arena.zeros(slots, padded(length, 64)),
-            start=starts, run_starts=starts + slots,
-            step=notes, square=notes + slots, error=notes + 2 * slots, worst=notes + 3 * slots,
-        )
-        self.center_at = <int*>notes + 4 * slots
-        count_from(0, slots, self.center_at)
+        self.panels = new_panels(self.run_arena, self.kernels, count, self.rows.d, self.fine)
+        self.center_at = <int*>self.run_arena.take(padded(count, MOST_LANES), sizeof(int))
+        count_from(0, padded(count, MOST_LANES), self.center_at)
 
     cdef void code_panel(self, int thread, size p) noexcept nogil:
         """Code the centres of `source` that belong in panel p."""

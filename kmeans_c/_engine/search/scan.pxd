@@ -22,6 +22,7 @@ cdef class Scan(Search):
     cdef void fetch_lanes(self, int thread, const int* rows, size count, Row* out) noexcept nogil
     cdef void pack(self, int thread, const int* rows, size count, float* tile) noexcept nogil
     cdef const float* tile_at(self, int thread, size start) noexcept nogil
+    cdef int scan_all(self, double cycles_a_row) except -1 nogil
     cdef uint64_t rank_tile(
         self, int thread, size start, Ranking* ranking, int* found
     ) noexcept nogil

@@ -13,6 +13,7 @@ from kmeans_c._engine.simd.cpu cimport lowest_bit, shared_get, shared_swap
 from kmeans_c._engine.simd.table cimport (
     MOST_LANES,
     MOST_TILE,
+    RUN_COLUMNS,
     Matrix,
     Ranking,
     Row,
@@ -91,19 +92,24 @@ cdef class Scan(Search):
         cdef float* tile = <float*>mine(self.spare_tile, thread)
         if self.keep:
             tile = self.tiles + start * (self.rows.d + 1)
-        if not self.packed:
+        if self.packed:
+            return tile
+        if self.rows.d <= RUN_COLUMNS and self.dense.run.count >= start + self.tile_rows:
+            self.kernels.pack_run(
+                row_of(&self.dense.run, start), self.dense.single, &self.frame, tile
+            )
+        else:
             count_from(start, min(self.tile_rows, self.rows.n - start), rows)
             self.pack(thread, rows, min(self.tile_rows, self.rows.n - start), tile)
         return tile
 
     cdef int search(self) except -1 nogil:
-        cdef double cycles = 2 + (self.k + 8) * (self.rows.d + 4) / (2.0 * self.kernels.lanes)
         self.pack_centers(&self.centers)
-        return self.team.run(
-            <Task>Scan.scan, <void*>self, self.rows.n, self.team.chunk(
-                self.rows.n, cycles, MOST_TILE
-            )
-        )
+        return self.scan_all(2 + (self.k + 8) * (self.rows.d + 4) / (2.0 * self.kernels.lanes))
+
+    cdef int scan_all(self, double cycles_a_row) except -1 nogil:
+        cdef size chunk = self.team.chunk(self.rows.n, cycles_a_row, MOST_TILE)
+        return self.team.run(<Task>Scan.scan, <void*>self, self.rows.n, chunk)
 
     cdef uint64_t rank_tile(
         self, int thread, size start, Ranking* ranking, int* found

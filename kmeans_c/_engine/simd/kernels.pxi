@@ -16,10 +16,12 @@ include "tiles.pxi"
 include "ranks.pxi"
 include "gaps.pxi"
 include "boxes.pxi"
+include "cells.pxi"
 include "codes.pxi"
 include "scores.pxi"
 include "fresh.pxi"
 include "sweep.pxi"
+include "sketch.pxi"
 include "sparse.pxi"
 include "trials.pxi"
 include "reach.pxi"
@@ -30,12 +32,13 @@ cdef Kernels table = Kernels(
     block_squares=block_squares, rough_squares=rough_squares, rank_rows=rank_rows,
     survey=survey, widest=widest, largest=largest, differing=differing,
     move=move, divide=divide,
-    pack_lanes=pack_lanes, pack_center=pack_center,
+    pack_lanes=pack_lanes, pack_run=pack_run, pack_center=pack_center,
     rank=rank, rank_all=rank_all, shortlist=shortlist, try_tile=try_tile,
     close_gaps=close_gaps, measure_gaps=measure_gaps,
-    enclose=enclose, narrow=narrow,
+    enclose=enclose, narrow=narrow, find_cells=find_cells, rank_cells=rank_cells,
     code_rows=code_rows, code_panel=code_panel,
     score_all=score_all, sweep=sweep, try_coded=try_coded,
+    multiply=multiply, sketch_panel=sketch_panel, rank_sketched=rank_sketched,
     pack_columns=pack_columns, screen_sparse=screen_sparse, try_sparse=try_sparse,
     to_floats=to_floats, weigh=weigh, mass=mass,
     box_tiles=box_tiles, set_reach=set_reach, reach_box=reach_box, weigh_boxed=weigh_boxed,

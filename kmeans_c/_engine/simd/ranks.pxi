@@ -16,10 +16,13 @@ cdef inline void clear_leaders(Leaders* leaders, int tags) noexcept nogil:
         leaders.best[v] = leaders.second[v] = i_and(f_bits(f_set(FAR)), leaders.keep)
 
 
-cdef inline void enter(Leaders* leaders, size v, vf score, int index) noexcept nogil:
-    cdef vi tagged = i_tag(f_bits(score), leaders.keep, i_set(index))
+cdef inline void enter_tagged(Leaders* leaders, size v, vi tagged) noexcept nogil:
     leaders.second[v] = i_min(leaders.second[v], i_max(leaders.best[v], tagged))
     leaders.best[v] = i_min(leaders.best[v], tagged)
+
+
+cdef inline void enter(Leaders* leaders, size v, vf score, int index) noexcept nogil:
+    enter_tagged(leaders, v, i_tag(f_bits(score), leaders.keep, i_set(index)))
 
 
 cdef inline void square_lengths(const float* tile, size d, vf* out) noexcept nogil:

@@ -1,6 +1,6 @@
 # What the kernels offer to the rest of the engine, and the plain data that they work on.
 # Rows reach a kernel as an array of pointers, each to d floats (`single`) or d doubles.
-from libc.stdint cimport int8_t, int64_t, uint8_t, uint64_t
+from libc.stdint cimport int8_t, int64_t, uint8_t, uint16_t, uint64_t
 
 from kmeans_c._engine.simd.cpu cimport cpu_prefetch, lowest_bit
 
@@ -12,6 +12,9 @@ cdef enum:
     MOST_TILE = 64   # a tile is four vectors of rows
     FAN = 8          # children of a box
     BOX_COLUMNS = 8  # the most that boxes can have
+    RUN_COLUMNS = 4  # and the most for `pack_run`
+    CELL_REACH = 1024  # in the frame: longer rows lie in no cell
+    SKETCH = 32      # values in a sketch
     TRIAL_ROWS = 256  # in a block of k-means++
     TRIAL_WORDS = TRIAL_ROWS // 64
     BLOCK_ROWS = 8   # in one `block_squares`
@@ -60,6 +63,13 @@ cdef struct Ranking:  # of some centres, for the rows of one tile
     float* scores    # out, unless NULL: a tile's worth for each centre
     float limits[MOST_TILE]  # out: per row, no centre that scores higher is nearest
 
+# The centres that can own each cell, in panels of `lanes`. Panel 0 is empty.
+cdef struct CellMap:
+    int bins[BOX_COLUMNS]
+    uint16_t* homes  # per cell, its first panel
+    uint8_t* more    # per panel, whether the next one belongs with it
+    float* panels    # a vector for each column, and then the centres' indices
+
 cdef struct Cut:
     size column
     double value  # infinite if there is nothing to cut
@@ -89,6 +99,13 @@ cdef struct Panels:  # coded centres, `lanes` to a panel; a centre's place in th
     float* square    # infinite for an unused slot
     float* error
     float* worst     # per panel, the largest error
+
+cdef struct Sketches:
+    const Frame* frame
+    const TileCenters* centers
+    float* basis     # SKETCH floats a column: each direction's share of it, and a zero
+    Frame inner      # leaves a sketch as it is
+    Panels panels    # the centres' sketches
 
 cdef struct Rival:
     int row, slot
@@ -164,6 +181,7 @@ cdef struct Kernels:
     bint (*divide)(const Grid*, const int64_t*, double, double*) noexcept nogil
 
     void (*pack_lanes)(const Row*, bint, const Frame*, float*) noexcept nogil
+    void (*pack_run)(Row, bint, const Frame*, float*) noexcept nogil
     void (*pack_center)(Row, bint, const Frame*, TileCenters*, size) noexcept nogil
     uint64_t (*rank)(const float*, const TileCenters*, Ranking*, int*) noexcept nogil
     uint64_t (*rank_all)(const float*, const TileCenters*, Ranking*, int*) noexcept nogil
@@ -178,11 +196,20 @@ cdef struct Kernels:
     void (*enclose)(const Row*, bint, size, size, double*) noexcept nogil
     void (*narrow)(const double*, const Matrix*, const int*, size, uint8_t*) noexcept nogil
 
+    void (*find_cells)(const float*, const CellMap*, size, int*) noexcept nogil
+    uint64_t (*rank_cells)(
+        const float*, const TileCenters*, const CellMap*, int*, int*
+    ) noexcept nogil
+
     bint (*code_rows)(const Row*, bint, size, const Frame*, Coded*, size, float*) noexcept nogil
     void (*code_panel)(const Row*, bint, size, const Frame*, Panels*, size, float*) noexcept nogil
     size (*score_all)(Sweep*) noexcept nogil
     size (*sweep)(Sweep*) noexcept nogil
     void (*try_coded)(const Coded*, const Panels*, Trials*) noexcept nogil
+
+    void (*multiply)(const float*, size, size, size, const float*, size, float*) noexcept nogil
+    void (*sketch_panel)(Sketches*, size) noexcept nogil
+    uint64_t (*rank_sketched)(const Row*, bint, const Sketches*, void*, int*, size*) noexcept nogil
 
     void (*pack_columns)(const Row*, bint, const Frame*, size, size, float*, size) noexcept nogil
     size (*screen_sparse)(const SparseRow*, const SparseCenters*, float*, int*) noexcept nogil
@@ -248,3 +275,8 @@ cdef inline float* bound_at(const Sweep* s, size row, size group) noexcept nogil
 cdef inline size sweep_bytes(size rows, size groups, size slots) noexcept nogil:
     """The scratch for `score_all` or `sweep`, on a multiple of 64 rows."""
     return max(68 * slots, rows * groups // 8 + 8 * rows + 64)
+
+
+cdef inline size sketch_bytes(size d, size k, size lanes) noexcept nogil:
+    """The scratch for `rank_sketched`: 16 rows, their scores, and a vector of rows' rivals."""
+    return 64 * padded(d, 16) + padded(k, lanes) * (68 + lanes * <size>sizeof(Rival))

@@ -36,6 +36,47 @@ cdef void pack_lanes(const Row* rows, bint single, const Frame* frame, float* ti
         pack_lanes_as(rows, False, frame, tile)
 
 
+cdef inline void deal_run(
+    const real* rows, size d, const real* origin, real scale, float* tile
+) noexcept nogil:
+    cdef real middle[RUN_COLUMNS]
+    cdef size i, j
+    for j in range(d):
+        middle[j] = origin[j]
+    for i in range(TILE):
+        for j in range(d):
+            tile[j * TILE + i] = <float>((rows[i * d + j] - middle[j]) * scale)
+
+
+cdef inline void deal_any_run(
+    const real* rows, size d, const real* origin, real scale, float* tile
+) noexcept nogil:
+    if d == 1:  # with these widths known, the compiler puts rows in the lanes
+        deal_run(rows, 1, origin, scale, tile)
+    elif d == 2:
+        deal_run(rows, 2, origin, scale, tile)
+    elif d == 3:
+        deal_run(rows, 3, origin, scale, tile)
+    else:
+        deal_run(rows, 4, origin, scale, tile)
+
+
+cdef void pack_run(Row first, bint single, const Frame* frame, float* tile) noexcept nogil:
+    """Fill a whole tile from rows of up to RUN_COLUMNS that lie end to end."""
+    cdef vf x, square
+    cdef size v, j, d = frame.d
+    if single:
+        deal_any_run(<const float*>first, d, frame.origin32, frame.scale32, tile)
+    else:
+        deal_any_run(<const double*>first, d, frame.origin, frame.scale, tile)
+    for v in range(4):
+        square = f_set(0)
+        for j in range(d):
+            x = f_load(tile + j * TILE + v * LANES)
+            square = f_fma(x, x, square)
+        f_store(tile + d * TILE + v * LANES, f_sqrt(square))
+
+
 cdef void pack_center(
     Row row, bint single, const Frame* frame, TileCenters* centers, size k
 ) noexcept nogil:
