@@ -11,6 +11,7 @@ from kmeans_c._engine.search.cells import Cells
 from kmeans_c._engine.search.columns import Columns
 from kmeans_c._engine.search.gaps import Gaps
 from kmeans_c._engine.search.islands import Islands, anchors
+from kmeans_c._engine.search.leads import Leads
 from kmeans_c._engine.search.scan import RowScan, Scan
 from kmeans_c._engine.search.sketch import Sketch
 from kmeans_c._engine.simd import dispatch
@@ -26,6 +27,7 @@ SEARCHES: dict[str, type[Search]] = {
     "exact": Search,
     "scan": Scan,
     "rows": RowScan,
+    "leads": Leads,
     "boxes": Boxes,
     "cells": Cells,
     "gaps": Gaps,
@@ -75,6 +77,7 @@ def _valid(rows: Rows, k: int, room: int, seeding: bool) -> set[type[Search]]:
     if d <= CODED_COLUMNS and k <= TAGGED_CENTERS:
         kinds |= {Scan, Sketch, RowScan} if rows.single else {Scan, Sketch}
         kinds |= {Cells} if d <= BOX_COLUMNS else set()
+        kinds |= {Leads} if room >= 4 * d + 17 else set()
         leaves = 4 * d + 16.0  # a tile's share, a row's place in the order, and its label
         if seeding:
             leaves += (2 * d + 1) * (1 / dispatch.lanes() + 1 / 64)  # and its share of two boxes

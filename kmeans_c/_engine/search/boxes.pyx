@@ -7,7 +7,8 @@ from libc.stdint cimport uint8_t
 
 from kmeans_c._engine.dense cimport DenseRows
 from kmeans_c._engine.memory cimport Scratch, mine
-from kmeans_c._engine.search.leaves cimport Changes, Leaves
+from kmeans_c._engine.search.leaves cimport Leaves
+from kmeans_c._engine.search.scan cimport Changes
 from kmeans_c._engine.simd.table cimport (
     BOX_COLUMNS,
     FAN,

@@ -9,7 +9,8 @@ from libc.string cimport memset
 from kmeans_c._engine.dense cimport DenseRows
 from kmeans_c._engine.memory cimport Scratch, mine
 from kmeans_c._engine.search.drift cimport Drift, follow, new_drift
-from kmeans_c._engine.search.leaves cimport Changes, Leaves
+from kmeans_c._engine.search.leaves cimport Leaves
+from kmeans_c._engine.search.scan cimport Changes
 from kmeans_c._engine.simd.table cimport MOST_LANES, Ranking, padded, size
 from kmeans_c._engine.threads cimport Task
 

@@ -1,13 +1,6 @@
-from kmeans_c._engine.rows cimport BATCH
+from kmeans_c._engine.search.scan cimport Changes
 from kmeans_c._engine.search.tiled cimport Tiled
-from kmeans_c._engine.simd.table cimport MOST_TILE, Ranking, size
-
-
-cdef struct Changes:  # rows waiting to be moved in the sums
-    size count
-    int rows[BATCH + MOST_TILE]
-    int old[BATCH + MOST_TILE]
-    int new[BATCH + MOST_TILE]
+from kmeans_c._engine.simd.table cimport Ranking, size
 
 
 cdef class Leaves(Tiled):
@@ -17,5 +10,4 @@ cdef class Leaves(Tiled):
     cdef int label_leaf(
         self, int thread, size leaf, Ranking* ranking, Changes* changes
     ) except -1 nogil
-    cdef void flush(self, int thread, Changes* changes) noexcept nogil
     cdef int unsort(self, size start, size stop, int thread) except -1 nogil

@@ -3,22 +3,14 @@
 Subclasses choose each leaf's candidates. A leaf with one candidate is settled whole,
 without a look at its rows; so are runs of repeated rows.
 """
-from libc.stdint cimport int64_t, uint64_t
+from libc.stdint cimport int64_t
 
 from kmeans_c._engine.dense cimport DenseRows
 from kmeans_c._engine.rows cimport BATCH
+from kmeans_c._engine.search.scan cimport Changes
 from kmeans_c._engine.search.tiled cimport Tiled
-from kmeans_c._engine.simd.cpu cimport lowest_bit
 from kmeans_c._engine.simd.table cimport MOST_TILE, Ranking, size
 from kmeans_c._engine.threads cimport Task
-
-
-cdef inline bint many(uint64_t bits) noexcept nogil:
-    """Whether more than four are set."""
-    cdef int _
-    for _ in range(4):
-        bits &= bits - 1
-    return bits != 0
 
 
 cdef class Leaves(Tiled):
@@ -36,22 +28,14 @@ cdef class Leaves(Tiled):
         cdef const int* rows = self.order + leaf * self.tile_rows
         cdef int64_t* known = self.known + leaf * self.tile_rows
         cdef const float* tile = self.tiles + leaf * self.tile_floats
-        cdef uint64_t doubts = 0
         if ranking.count == 1:
             if self.passes and self.owners[leaf] == ranking.ids[0]:
                 return 0
             for i in range(MOST_TILE):
                 found[i] = ranking.ids[0]
         else:
-            doubts = self.kernels.rank(tile, &self.screen, ranking, found)
-            if many(doubts) and not ranking.sharp:
-                ranking.sharp = True
-                doubts = self.kernels.rank(tile, &self.screen, ranking, found)
+            self.label_tile(thread, tile, rows, count, ranking, found)
         self.owners[leaf] = ranking.ids[0] if ranking.count == 1 else -1
-        while doubts and lowest_bit(doubts) < count:
-            i = lowest_bit(doubts)
-            found[i] = self.nearest(thread, rows[i], ranking.ids, ranking.count)
-            doubts &= doubts - 1
         if self.passes == 0:
             for i in range(count):
                 changes.rows[at + i], changes.old[at + i] = rows[i], -1
@@ -65,11 +49,6 @@ cdef class Leaves(Tiled):
         if changes.count >= BATCH:
             self.flush(thread, changes)
         return 0
-
-    cdef void flush(self, int thread, Changes* changes) noexcept nogil:
-        if self.sums is not None:
-            self.sums.move(thread, self.rows, changes.rows, changes.old, changes.new, changes.count)
-        changes.count = 0
 
     cdef int publish(self) except -1 nogil:
         if not self.published:

@@ -2,8 +2,16 @@ from libc.stdint cimport int64_t, uint64_t
 
 from kmeans_c._engine.dense cimport DenseRows
 from kmeans_c._engine.memory cimport Scratch
+from kmeans_c._engine.rows cimport BATCH
 from kmeans_c._engine.search.base cimport Search
-from kmeans_c._engine.simd.table cimport Matrix, Ranking, Row, TileCenters, size
+from kmeans_c._engine.simd.table cimport MOST_TILE, Matrix, Ranking, Row, TileCenters, size
+
+
+cdef struct Changes:  # rows waiting to be moved in the sums
+    size count
+    int rows[BATCH + MOST_TILE]
+    int old[BATCH + MOST_TILE]
+    int new[BATCH + MOST_TILE]
 
 
 cdef class Scan(Search):
@@ -28,3 +36,8 @@ cdef class Scan(Search):
     ) noexcept nogil
     cdef int scan(self, size start, size stop, int thread) except -1 nogil
     cdef int look_closer(self, int thread, const int* rows, size count, int* found) except -1 nogil
+    cdef int label_tile(
+        self, int thread, const float* tile, const int* rows, size count, Ranking* ranking,
+        int* found,
+    ) except -1 nogil
+    cdef void flush(self, int thread, Changes* changes) noexcept nogil

@@ -29,6 +29,14 @@ cdef enum:
     MANY_CENTERS = 64
 
 
+cdef inline bint many(uint64_t bits) noexcept nogil:
+    """Whether more than four are set."""
+    cdef int _
+    for _ in range(4):
+        bits &= bits - 1
+    return bits != 0
+
+
 cdef class Scan(Search):
     def __init__(self, DenseRows rows, size room):
         self.setup(rows, room)
@@ -182,6 +190,26 @@ cdef class Scan(Search):
                 found[i] = self.nearest(thread, rows[i], ids if rivals else NULL, rivals or self.k)
         return 0
 
+    cdef int label_tile(
+        self, int thread, const float* tile, const int* rows, size count, Ranking* ranking,
+        int* found,
+    ) except -1 nogil:
+        """Label a tile's first `count` rows at once, from a ranking of few centres."""
+        cdef uint64_t doubts = self.kernels.rank(tile, &self.screen, ranking, found)
+        cdef size i
+        if many(doubts) and not ranking.sharp:
+            ranking.sharp = True
+            doubts = self.kernels.rank(tile, &self.screen, ranking, found)
+        while doubts and (i := lowest_bit(doubts)) < count:
+            found[i] = self.nearest(thread, rows[i], ranking.ids, ranking.count)
+            doubts &= doubts - 1
+        return 0
+
+    cdef void flush(self, int thread, Changes* changes) noexcept nogil:
+        if self.sums is not None:
+            self.sums.move(thread, self.rows, changes.rows, changes.old, changes.new, changes.count)
+        changes.count = 0
+
     cdef begin_trials(self, size most):
         self.size_screen(most)
 
@@ -191,7 +219,7 @@ cdef class Scan(Search):
     cdef void try_rows(self, int thread, size start, size count, Trials* trials) noexcept nogil:
         cdef size at = 0
         while at < count:
-            self.kernels.try_tile(Scan.tile_at(self, thread, start + at), &self.screen, trials, at)
+            self.kernels.try_tile(self.tile_at(thread, start + at), &self.screen, trials, at)
             at += self.tile_rows
 
 

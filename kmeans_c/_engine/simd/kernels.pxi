@@ -21,6 +21,7 @@ include "codes.pxi"
 include "scores.pxi"
 include "fresh.pxi"
 include "sweep.pxi"
+include "leads.pxi"
 include "sketch.pxi"
 include "sparse.pxi"
 include "trials.pxi"
@@ -35,6 +36,7 @@ cdef Kernels table = Kernels(
     pack_lanes=pack_lanes, pack_run=pack_run, pack_center=pack_center,
     rank=rank, rank_all=rank_all, shortlist=shortlist, try_tile=try_tile,
     close_gaps=close_gaps, measure_gaps=measure_gaps,
+    copy_framed=copy_framed, pack_copied=pack_copied, list_due=list_due, postpone=postpone,
     enclose=enclose, narrow=narrow, find_cells=find_cells, rank_cells=rank_cells,
     code_rows=code_rows, code_panel=code_panel,
     score_all=score_all, sweep=sweep, try_coded=try_coded,

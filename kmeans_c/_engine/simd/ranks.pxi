@@ -42,6 +42,7 @@ cdef inline uint64_t declare(
         length = f_load(tile + centers.d * TILE + v * LANES)
         limit = score_limit(i_bits(leaders.best[v]), length, centers, sharp, 2 * tags * ROUNDING)
         f_store(ranking.limits + v * LANES, limit)
+        i_store(ranking.seconds + v * LANES, leaders.second[v])
         i_store(found + v * LANES, i_and(leaders.best[v], i_set(tags)))
         doubts |= <uint64_t>(f_less(limit, i_bits(leaders.second[v])) ^ ALL_LANES) << (v * LANES)
     return doubts

@@ -10,30 +10,33 @@
 
 
 cdef inline void pack_lanes_as(
-    const Row* rows, bint single, const Frame* shared, float* tile
+    const Row* rows, bint single, const Frame* frame, size d, float* tile
 ) noexcept nogil:
-    cdef Frame frame = shared[0]
+    """Without a frame, the rows are in one already, and a vector may be read past each."""
     cdef vf v[LANES]
     cdef vf square = f_set(0)
     cdef size i, j = 0
-    while j < frame.d:
+    while j < d:
         for i in range(LANES):
-            v[i] = framed(rows[i], j, single, &frame)
+            v[i] = f_load(<const float*>rows[i] + j) if frame == NULL else framed(
+                rows[i], j, single, frame
+            )
         transpose(v)
         for i in range(LANES):
-            if j + i < frame.d:
+            if j + i < d:
                 f_store(tile + (j + i) * TILE, v[i])
                 square = f_fma(v[i], v[i], square)
         j += LANES
-    f_store(tile + frame.d * TILE, f_sqrt(square))
+    f_store(tile + d * TILE, f_sqrt(square))
 
 
-cdef void pack_lanes(const Row* rows, bint single, const Frame* frame, float* tile) noexcept nogil:
+cdef void pack_lanes(const Row* rows, bint single, const Frame* shared, float* tile) noexcept nogil:
     """Fill the LANES places of a tile that start at `tile`."""
+    cdef Frame frame = shared[0]
     if single:
-        pack_lanes_as(rows, True, frame, tile)
+        pack_lanes_as(rows, True, &frame, frame.d, tile)
     else:
-        pack_lanes_as(rows, False, frame, tile)
+        pack_lanes_as(rows, False, &frame, frame.d, tile)
 
 
 cdef inline void deal_run(

@@ -1,0 +1,3 @@
+from kmeans_c._engine.search.scan import Scan
+
+class Leads(Scan): ...

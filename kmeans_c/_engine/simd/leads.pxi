@@ -1,0 +1,68 @@
+# A row's lead is the least by which its nearest centre beats any other. A clock adds up how much
+# the centres' moves may have cut any lead, and a row is due when its own is used up. The low bits
+# of a due hold the row's label.
+
+
+cdef void copy_framed(
+    const Row* rows, bint single, size count, const Frame* shared, float* out, size pitch
+) noexcept nogil:
+    """Store rows `pitch` floats apart. Up to a vector past the last is overwritten."""
+    cdef Frame frame = shared[0]
+    cdef size i
+    for i in range(count):
+        frame_row(rows[i], single, False, &frame, out + i * pitch)
+
+
+cdef void pack_copied(const Copy* shared, const int* rows, float* tile) noexcept nogil:
+    """Fill a tile with these rows, and meanwhile fetch a tile's worth that follow in the list."""
+    cdef Copy copy = shared[0]
+    cdef Row places[LANES]
+    cdef size v, i
+    for v in range(4):
+        for i in range(LANES):
+            cpu_prefetch(copied_row(&copy, rows[TILE + i]))
+            places[i] = copied_row(&copy, rows[i])
+        pack_lanes_as(places, True, NULL, copy.d, tile + v * LANES)
+        rows += LANES
+
+
+cdef size list_due(const float* dues, size start, size stop, float clock, int* out) noexcept nogil:
+    """List the rows that are due, from a multiple of 64. `out` has MOST_LANES places to spare."""
+    cdef float clocks[64]
+    cdef size i, count = 0
+    for i in range(64):
+        clocks[i] = clock
+    while start < stop:
+        count += list_many(failing(dues + start, clocks) & first_bits(stop - start), start, out + count)
+        start += 64
+    return count
+
+
+cdef uint64_t postpone(
+    const Ranking* ranking, const TileCenters* centers, const int* found, const int* rows,
+    float clock, float* dues, int* old,
+) noexcept nogil:
+    """Set the dues of a tile's rows. Return a bit for each whose label is not its `old` one.
+
+    As in `measure_gaps`, a lead is at least sqrt(s') - sqrt(L). Here s is the runner-up's score.
+    Both that and a due lose enough to make up for the index in their low bits.
+    """
+    cdef int tags = (1 << centers.tag_bits) - 1
+    cdef float tag_error = 2 * tags * ROUNDING
+    cdef vf shrink = f_set(1 - 2 * quick_error(centers.d) - tag_error), zero = f_set(0), due
+    cdef float renewed[TILE]
+    cdef uint64_t changed = 0
+    cdef size i, v
+    for i in range(TILE):
+        (<float*>old)[i] = dues[rows[i]]
+    for v in range(4):
+        i = v * LANES
+        due = f_sqrt(f_mul(f_load(ranking.seconds + i), shrink))
+        due = f_add(f_sub(due, f_sqrt(f_load(ranking.limits + i))), f_set(clock))
+        due = f_max(f_mul(due, f_set(1 - 4 * ROUNDING - tag_error)), zero)
+        i_store(renewed + i, i_tag(f_bits(due), i_set(~tags), i_load(found + i)))
+        i_store(old + i, i_and(i_load(old + i), i_set(tags)))
+        changed |= <uint64_t>f_less(zero, i_float(i_xor(i_load(old + i), i_load(found + i)))) << i
+    for i in range(TILE):
+        dues[rows[i]] = renewed[i]
+    return changed
