@@ -26,7 +26,7 @@ def label_rows(
     budget = budget or Budget(rows.n, x.width)
     labels = budget.empty(rows.n, np.int64)
     kind = metric.search(rows, centers.count, 1, budget.room())
-    if not kind(rows, 0).predict(centers, labels):
+    if not plan.one_pass(kind, rows, centers).predict(centers, labels):
         check_values(x, rows)
     return metric.labels(labels)
 

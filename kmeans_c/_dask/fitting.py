@@ -74,10 +74,11 @@ def _by_blocks[T](
 
 
 def _sums(scale: Scale, centers: Floats, part: Part) -> Integers:
-    rows, k = part.rows, len(centers)
-    search = part.metric.search(rows, k, 1, plan.room(rows.n, rows.d))(rows, 0)
+    rows, k, given = part.rows, len(centers), Centers(centers)
+    kind = part.metric.search(rows, k, 1, plan.room(rows.n, rows.d))
+    search = plan.one_pass(kind, rows, given)
     sums = Sums(scale, k, part.team)
-    lloyd.LocalPass(search, sums, np.empty(rows.n, np.int64)).collect(Centers(centers))
+    lloyd.LocalPass(search, sums, np.empty(rows.n, np.int64)).collect(given)
     return sums.export()
 
 

@@ -3,7 +3,7 @@
 import math
 
 from kmeans_c._engine import machine
-from kmeans_c._engine.rows import Rows
+from kmeans_c._engine.rows import Centers, Rows
 from kmeans_c._engine.search.base import Search
 from kmeans_c._engine.search.bounds import Bounds, FineBounds
 from kmeans_c._engine.search.boxes import Boxes
@@ -41,6 +41,7 @@ forced: str | None = None  # tests name a search here; it is used wherever it is
 THREAD_CYCLES = 4e5  # starting a thread repays itself from about this much work
 BOX_COLUMNS = 8  # the kernels' limit
 CODED_COLUMNS = 32768  # beyond this, 8-bit dot products overflow
+SKETCH_COLUMNS = 3072  # beyond this, its buffers outgrow a thread's share
 TAGGED_CENTERS = 1 << 20  # beyond this, an index no longer fits in a float32 score
 
 
@@ -68,6 +69,10 @@ def room(n: int, d: int) -> int:
     return 4 * d + 28 + (24 << 20) // n
 
 
+def _fast_bytes() -> bool:
+    return dispatch.level().endswith(("vnni", "dot"))
+
+
 def _valid(rows: Rows, k: int, room: int, seeding: bool) -> set[type[Search]]:
     """The searches that can do a job on dense rows within `room`."""
     d = rows.d
@@ -76,8 +81,8 @@ def _valid(rows: Rows, k: int, room: int, seeding: bool) -> set[type[Search]]:
         kinds |= {Bounds, FineBounds}
     if d <= CODED_COLUMNS and k <= TAGGED_CENTERS:
         kinds |= {Scan, Sketch, RowScan} if rows.single else {Scan, Sketch}
-        kinds |= {Cells} if d <= BOX_COLUMNS else set()
-        kinds |= {Leads} if room >= 4 * d + 17 else set()
+        if room >= 4 * d + 20 and not seeding:
+            kinds |= {Leads, Cells} if d <= BOX_COLUMNS else {Leads}
         leaves = 4 * d + 16.0  # a tile's share, a row's place in the order, and its label
         if seeding:
             leaves += (2 * d + 1) * (1 / dispatch.lanes() + 1 / 64)  # and its share of two boxes
@@ -92,15 +97,17 @@ def _fastest_first(rows: Rows, k: int, passes: int, room: int, seeding: bool) ->
     """Thresholds come from timing each search on clustered and uniform rows over a grid of d and
     K, for one pass and for twenty."""
     n, d = rows.n, rows.d
-    fast_bytes = dispatch.level().endswith(("vnni", "dot"))
     boxes = d <= 3 + (n >= 1 << 19)
     if seeding and d <= 24 and passes >= 20 + 5 * d and n >= 2048:  # the epochs reuse the order
         return [Boxes, Gaps, Scan] if boxes else [Gaps, Scan]
     if seeding:  # each pass is bound by memory, so the smallest copy wins
         return [Scan] if d <= 24 else [FineBounds] if d <= 48 or passes < 24 else [Bounds]
     if passes <= 2 or room < 8:
-        if d <= 3 and k >= 200 << d // 2 and n >= 8192:
-            return [Boxes, Scan]
+        if d <= 3:
+            # With more centres, the outer cells of heavy-tailed rows have too many of them.
+            most = min(n // 8 ** d, 16384 // 4 ** (d - 1))
+            cells: list[type[Search]] = [Cells] if 8 * dispatch.lanes() - 16 <= k <= most else []
+            return [*cells, Boxes, Scan] if k >= 200 << d // 2 and n >= 8192 else [*cells, Scan]
         few: list[type[Search]] = [RowScan] if k <= 20 and d >= 40 + 7 * k else []
         if d <= 24 or (d <= 96 and k * d < 20000) or k < 10:
             return [*few, Scan, FineBounds]
@@ -111,12 +118,14 @@ def _fastest_first(rows: Rows, k: int, passes: int, room: int, seeding: bool) ->
         return [Scan]
     if k <= 4 and d >= 96 and passes <= 64:  # bounds would not repay coding the rows
         return [RowScan, FineBounds]
-    if k * d < 200 or n < 1024:
+    if n < 1024:
         return [Scan] if d <= 48 else [FineBounds]
-    if d <= 24 or (d <= 64 and k <= 24):
-        return [Gaps, FineBounds if k * d >= 1000 else Scan]
+    if k * d < 200 and d <= 48:  # leads pay late in a run, or once the rows leave the cache
+        return [Leads, Scan] if n * d * passes**2 >= 1 << 30 and passes > 8 else [Scan]
+    if d <= 24 or (d <= 40 and k <= 32):
+        return [Leads if k < min(20 + 5 * d, 49) else Gaps, FineBounds if k * d >= 1000 else Scan]
     # With fewer centres, 8 bits save less than their close calls cost.
-    enough = 128 if rows.single and d >= 512 else 250 if fast_bytes else 500
+    enough = 128 if rows.single and d >= 512 else 250 if _fast_bytes() else 500
     if d > 48 and k >= (64 if room < 2 * d + 56 else enough):
         return [Bounds]
     return [FineBounds]
@@ -145,3 +154,15 @@ def search(rows: Rows, k: int, passes: int, room: int, seeding: bool = False) ->
         if forced or 1 < islands < (passes if seeding else k) / 2:
             return Scan if seeding else Split
     return _one_frame(rows, k, passes, room, seeding)
+
+
+def one_pass(kind: type[Search], rows: Rows, centers: Centers) -> Search:
+    """The search for one pass with these very centres: a sketch if they prove to suit one, and
+    otherwise the planned `kind`. Costs are cycles a row."""
+    n, d, k = rows.n, rows.d, centers.count
+    if kind is Bounds and not forced and d <= SKETCH_COLUMNS and n >= 4000 + 2_400_000 // k:
+        worth = (k * (d / 32 + 0.5) + 0.7 * d) * (0.5 if _fast_bytes() else 0.75)
+        scores = (worth - 2.6 * d - 1.2 * k - 150) / (d / 6 + 25)
+        if scores >= 2 and (sketch := Sketch(rows, 0)).leaves_at_most(scores, centers):
+            return sketch
+    return kind(rows, 0)

@@ -53,7 +53,7 @@ cdef class Cells(Scan):
     def __init__(self, DenseRows rows, size room):
         if rows.d > BOX_COLUMNS:
             raise ValueError(f"cells take at most {BOX_COLUMNS} columns")
-        Scan.__init__(self, rows, room)
+        Scan.__init__(self, rows, 0)
         self.levels = 2
         while self.levels < min(<size>MOST_LEVELS, 4 * rows.d) and 3 << 3 * self.levels < rows.n:
             self.levels += 1
@@ -112,7 +112,9 @@ cdef class Cells(Scan):
         self.lists = self.run_arena.scratch(
             self.team.threads, 2 * (self.levels + 1) * (self.k + 1), sizeof(int)
         )
-        cdef size panels = min(1024 + 24 * ceil_div(self.k, lanes) * d * d, <size>MOST_PANELS)
+        cdef size panels = min(
+            1024 + 16 * self.k * d * d, 64 + self.rows.n // lanes, <size>MOST_PANELS
+        )
         self.map.panels = <float*>self.run_arena.take(panels * (d + 1) * lanes, sizeof(float))
         self.ids = <int*>self.run_arena.take(panels, (lanes + 1) * sizeof(int) + 1)
         self.counts = self.ids + panels * lanes

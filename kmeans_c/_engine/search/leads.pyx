@@ -4,22 +4,15 @@ The bound is a time on a clock that all rows share, so testing it is one compari
 The rows that are due are gathered into tiles and ranked afresh.
 """
 from libc.stdint cimport uint64_t
+from libc.string cimport memcpy
 
 from kmeans_c._engine.dense cimport DenseRows
-from kmeans_c._engine.memory cimport mine
+from kmeans_c._engine.memory cimport Scratch, mine
 from kmeans_c._engine.rows cimport BATCH, count_from
 from kmeans_c._engine.search.drift cimport Drift, follow, new_drift
 from kmeans_c._engine.search.scan cimport Changes, Scan
 from kmeans_c._engine.simd.cpu cimport lowest_bit
-from kmeans_c._engine.simd.table cimport (
-    MOST_TILE,
-    Copy,
-    Ranking,
-    Row,
-    copied_row,
-    padded,
-    size,
-)
+from kmeans_c._engine.simd.table cimport MOST_LANES, MOST_TILE, Ranking, Row, padded, size
 from kmeans_c._engine.threads cimport Task
 
 cdef enum:
@@ -29,7 +22,9 @@ cdef float LEAP = 2  # in the frame: few leads outlast such a move, and it would
 
 
 cdef class Leads(Scan):
-    cdef Copy copy
+    cdef float* copy  # of the rows, in the frame and `pitch` floats apart
+    cdef size pitch
+    cdef Scratch framed
     cdef float* dues
     cdef float clock
     cdef bint afresh  # every row is due
@@ -37,10 +32,9 @@ cdef class Leads(Scan):
 
     def __init__(self, DenseRows rows, size room):
         Scan.__init__(self, rows, 0)
-        self.keep, self.copy = True, Copy(NULL, rows.d, padded(rows.d, 4))
-        self.copy.values = <float*>self.arena.take(
-            padded(rows.n, 64) // 64, (64 * self.copy.pitch + 16) * sizeof(float)
-        )
+        self.keep, self.pitch = True, padded(rows.d, 4)
+        self.copy = <float*>self.arena.take(rows.n * self.pitch + MOST_LANES, sizeof(float))
+        self.framed = self.arena.scratch(self.team.threads, MOST_LANES * (self.pitch + 1), 4)
         self.dues = <float*>self.arena.zeros(padded(rows.n, 64), sizeof(float))
 
     cdef prepare(self):
@@ -48,29 +42,19 @@ cdef class Leads(Scan):
         self.drift = new_drift(self.run_arena, self.k, self.rows.d)
 
     cdef void copy_rows(self, int thread, size start, size stop) noexcept nogil:
-        """The first pass of any kind must call this for every tile's worth of rows, in order."""
-        cdef Row fetched[MOST_TILE]
-        cdef int rows[MOST_TILE]
+        cdef Row fetched[MOST_LANES]
+        cdef int rows[MOST_LANES]
+        cdef float* framed = <float*>mine(self.framed, thread)  # since the kernel overruns
         cdef size some
         while start < stop and not self.packed:
-            some = min(self.tile_rows, self.dense.batch, stop - start)
+            some = min(<size>MOST_LANES, stop - start)
             count_from(start, some, rows)
             self.dense.fetch(thread, rows, some, fetched)
             self.kernels.copy_framed(
-                fetched, self.dense.single, some, &self.frame, copied_row(&self.copy, start),
-                self.copy.pitch,
+                fetched, self.dense.single, some, &self.frame, framed, self.pitch
             )
+            memcpy(self.copy + start * self.pitch, framed, some * self.pitch * sizeof(float))
             start += some
-
-    cdef const float* tile_at(self, int thread, size start) noexcept nogil:
-        cdef int rows[2 * MOST_TILE]
-        cdef float* tile = <float*>mine(self.spare_tile, thread)
-        cdef int i, last = <int>self.rows.n - 1
-        Leads.copy_rows(self, thread, start, min(start + self.tile_rows, self.rows.n))
-        for i in range(2 * self.tile_rows):
-            rows[i] = min(<int>start + i, last)
-        self.kernels.pack_copied(&self.copy, rows, tile)
-        return tile
 
     cdef int search(self) except -1 nogil:
         """A lead shrinks by no more than the two longest moves."""
@@ -122,7 +106,7 @@ cdef class Leads(Scan):
         cdef float* tile = <float*>mine(self.spare_tile, thread)
         cdef size i, at = changes.count
         count = min(count, self.tile_rows)
-        self.kernels.pack_copied(&self.copy, rows, tile)
+        self.kernels.pack_copied(self.copy, self.pitch, self.rows.d, rows, tile)
         self.label_tile(thread, tile, rows, count, ranking, found)
         for i in range(count, self.tile_rows):
             found[i] = found[count - 1]

@@ -219,7 +219,7 @@ cdef class Scan(Search):
     cdef void try_rows(self, int thread, size start, size count, Trials* trials) noexcept nogil:
         cdef size at = 0
         while at < count:
-            self.kernels.try_tile(self.tile_at(thread, start + at), &self.screen, trials, at)
+            self.kernels.try_tile(Scan.tile_at(self, thread, start + at), &self.screen, trials, at)
             at += self.tile_rows
 
 

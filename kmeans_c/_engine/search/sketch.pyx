@@ -1,6 +1,6 @@
 """The search for one pass over wide rows, where many centres lie near a few directions.
 
-Images and their descriptors mostly do; noise and word vectors do not. `probe` tells which.
+Images and their descriptors mostly do; noise and word vectors do not.
 """
 from libc.math cimport INFINITY, sqrt
 from libc.stdint cimport uint64_t
@@ -134,20 +134,22 @@ cdef class Sketch(Scan):
             at += 16
         return doubts
 
-    def probe(self, Centers centers):
-        """The mean number of centres that sampled rows must be scored against in full.
+    def leaves_at_most(self, double scores, Centers centers):
+        """Whether sampled rows need no more than this many sharp scores each.
 
         The next pass must have these centres too.
         """
-        cdef int found[PROBED]
-        cdef size scored = 0
+        cdef int found[16]
+        cdef size part, scored = 0, step = self.rows.n // PROBED
         self.k = centers.matrix.count
         self.prepare()
         with nogil:
             self.sketch_centers(&centers.matrix)
-            self.rank_some(0, 0, self.rows.n // PROBED, PROBED, found, &scored)
+            for part in range(PROBED // 16):
+                if scored <= scores * PROBED:
+                    self.rank_some(0, part * step, PROBED // 16 * step, 16, found, &scored)
         self.probed = True
-        return <double>scored / PROBED
+        return scored <= scores * PROBED
 
     cdef int search(self) except -1 nogil:
         if not self.probed:

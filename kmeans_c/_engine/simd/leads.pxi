@@ -13,16 +13,19 @@ cdef void copy_framed(
         frame_row(rows[i], single, False, &frame, out + i * pitch)
 
 
-cdef void pack_copied(const Copy* shared, const int* rows, float* tile) noexcept nogil:
+cdef void pack_copied(
+    const float* copy, size pitch, size d, const int* rows, float* tile
+) noexcept nogil:
     """Fill a tile with these rows, and meanwhile fetch a tile's worth that follow in the list."""
-    cdef Copy copy = shared[0]
     cdef Row places[LANES]
     cdef size v, i
     for v in range(4):
         for i in range(LANES):
-            cpu_prefetch(copied_row(&copy, rows[TILE + i]))
-            places[i] = copied_row(&copy, rows[i])
-        pack_lanes_as(places, True, NULL, copy.d, tile + v * LANES)
+            cpu_prefetch(copy + rows[TILE + i] * pitch)
+            places[i] = copy + rows[i] * pitch
+        for i in range(LANES if pitch > 16 else 0):
+            prefetch(copy + rows[TILE + i] * pitch + 16, 4 * pitch - 64)
+        pack_lanes_as(places, True, NULL, d, tile + v * LANES)
         rows += LANES
 
 

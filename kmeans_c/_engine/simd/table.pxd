@@ -64,10 +64,6 @@ cdef struct Ranking:  # of some centres, for the rows of one tile
     float limits[MOST_TILE]  # out: per row, no centre that scores higher is nearest
     float seconds[MOST_TILE]  # out: per row, the runner-up's score
 
-cdef struct Copy:  # of the rows in the frame, row by row: see `copied_row`
-    float* values
-    size d, pitch
-
 # The centres that can own each cell, in panels of `lanes`. Panel 0 is empty.
 cdef struct CellMap:
     int bins[BOX_COLUMNS]
@@ -199,7 +195,7 @@ cdef struct Kernels:
     void (*measure_gaps)(const Ranking*, size, float*) noexcept nogil
 
     void (*copy_framed)(const Row*, bint, size, const Frame*, float*, size) noexcept nogil
-    void (*pack_copied)(const Copy*, const int*, float*) noexcept nogil
+    void (*pack_copied)(const float*, size, size, const int*, float*) noexcept nogil
     size (*list_due)(const float*, size, size, float, int*) noexcept nogil
     uint64_t (*postpone)(
         const Ranking*, const TileCenters*, const int*, const int*, float, float*, int*
@@ -267,11 +263,6 @@ cdef inline size list_bits(uint64_t bits, size first, int* out) noexcept nogil:
 
 cdef inline Row row_of(const Matrix* m, size i) noexcept nogil:
     return m.data + i * m.d * item_bytes(m.single)
-
-
-cdef inline float* copied_row(const Copy* copy, size i) noexcept nogil:
-    """A vector is left free after every 64 rows, so that no thread overruns another's."""
-    return copy.values + i * copy.pitch + (i >> 6) * MOST_LANES
 
 
 cdef inline double value_at(Row row, size j, bint single) noexcept nogil:
