@@ -21,7 +21,7 @@ LLOYD_EPOCHS = 20
 def sampled_settings(n: int, d: int, k: int) -> dict[str, Any]:
     """Give our settings for reaching the sum of squares of FAISS's default, as in the docs."""
     if d <= 4:
-        return {"init": "k-means++", "max_samples": 64 * k, "epochs": 10}
+        return {"init": "k-means++", "max_samples": 64 * k, "epochs": 3}
     if n > 256 * k:
         return {"max_samples": 512 * k + 4096, "epochs": 15}
     return {"epochs": 45}

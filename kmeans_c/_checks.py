@@ -26,10 +26,12 @@ class NotFittedError(ValueError, AttributeError):
 
 
 def _is_whole(value: Any) -> bool:
-    return type(value) is int or (isinstance(value, numbers.Integral) and type(value) is not bool)
+    return isinstance(value, (int, numbers.Integral)) and type(value) is not bool
 
 
 def whole(value: Any, name: str, least: int = 1, most: int = 2**63 - 1) -> int:
+    if type(value) is int and least <= value <= most:  # a small fit checks seven of these
+        return value
     if not _is_whole(value):
         raise TypeError(f"{name} must be a whole number, not {value!r}")
     if not least <= int(value) <= most:

@@ -129,6 +129,30 @@ def test_whole_boxes_on_a_boundary(rng, d, reach):
     assert_nearest(np.repeat(on_boundaries(rng, centers, 40, reach), 130, axis=0), centers)
 
 
+@pytest.mark.parametrize("edge", [1 / 3, 1, 3, -3])
+@pytest.mark.parametrize("side", [-1, 1])
+def test_a_boundary_just_inside_a_cell(edge, side):
+    """Most rows are +1 or -1, which fixes the frame. The rest round into the neighbouring cell."""
+    x = np.repeat([[1.0], [-1]], 1024, axis=0) / math.sqrt(2)
+    x[1::16, 0] = edge * (1 + np.linspace(-1e-7, 1e-7, 128))
+    assert_nearest(x, edge * (1 + side * 1e-8) + np.array([[-0.1], [0.1]]))
+
+
+@pytest.mark.parametrize("d", [1, 2, 3])
+def test_cells_with_more_centres_than_their_panels_hold(rng, d):
+    centers = np.repeat(rng.standard_t(1, (6, d)), 150, axis=0)
+    assert_nearest(rng.standard_t(1, (700, d)), rng.permutation(centers))
+
+
+@pytest.mark.parametrize("dtype", FLOATS)
+@pytest.mark.parametrize(("rank", "rest"), [(1, 0), (3, 1e-4), (31, 0), (32, 0), (20, 0.1)])
+def test_centres_near_a_few_directions(rng, rank, rest, dtype):
+    """Where little lies outside a sketch's basis, the length of that is mostly rounding."""
+    centers = rng.standard_normal((70, rank)) @ rng.standard_normal((rank, 90))
+    centers = (centers + rest * rng.standard_normal(centers.shape)).astype(dtype)
+    assert_nearest(np.vstack([on_boundaries(rng, centers, 200, r) for r in (0, 1)]), centers)
+
+
 def test_squares_that_differ_but_share_a_root():
     centers = np.array([[1, 2.0**-26], [1, 0]])
     assert np.sum(centers[0] ** 2) > np.sum(centers[1] ** 2)

@@ -11,10 +11,14 @@ from makers import (
     quiet_fit,
     using,
     weights,
+    with_centers,
 )
 
 from kmeans_c import KMeans_class, reference
 from kmeans_c._engine import plan
+from kmeans_c._engine.dense import DenseRows
+from kmeans_c._engine.rows import Centers
+from kmeans_c._engine.threads import Team
 
 FLOATS = [np.float32, np.float64]
 
@@ -163,6 +167,19 @@ def test_bounds_change_to_finer_codes_in_mid_run(rng, level, monkeypatch, stretc
     with using("exact"):
         assert_same_fit(found, KMeans_class(256, 6, **options).fit(x))
     assert made[-1].fine
+
+
+@pytest.mark.parametrize(("rank", "kind"), [(12, plan.Sketch), (256, plan.Bounds)])
+def test_predict_uses_sketches_only_where_the_centres_suit_them(rng, level, rank, kind):
+    x = (rng.standard_normal((7000, rank)) @ rng.standard_normal((rank, 256))).astype(np.float32)
+    model, rows = with_centers(x[::7] + 0.5), DenseRows(x, Team(1))
+    assert type(plan.one_pass(plan.Bounds, rows, Centers(model.centers_))) is kind
+    with using("scan"):
+        expected = model.predict(x)
+    assert np.array_equal(model.predict(x), expected)
+    x[6543, 21] = np.nan
+    with pytest.raises(ValueError, match="NaN at row 6543, column 21"):
+        model.predict(x)
 
 
 @pytest.mark.parametrize(

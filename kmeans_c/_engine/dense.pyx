@@ -104,7 +104,8 @@ cdef class DenseRows(Rows):
             and (d == 1 or self.view.strides[1] == item)
             and (<size_t>self.view.buf | <size_t>self.view.strides[0]) % item == 0
         )
-        if self.in_place and self.view.strides[0] == d * item:
+        # A subclass may fetch other rows than those it is asked for.
+        if self.in_place and self.view.strides[0] == d * item and type(self) is DenseRows:
             self.run = Matrix(<char*>self.view.buf, self.n, d, self.single)
         self.skims = self.single and 32 <= d <= 1 << 20
         self.skim_error = (d + 8) * 4e-8 if self.skims and d > 128 else 0  # else it gains nothing

@@ -105,7 +105,7 @@ def _fastest_first(rows: Rows, k: int, passes: int, room: int, seeding: bool) ->
     if passes <= 2 or room < 8:
         if d <= 3:
             # With more centres, the outer cells of heavy-tailed rows have too many of them.
-            most = min(n // 8 ** d, 16384 // 4 ** (d - 1))
+            most = min(n // 8**d, 16384 // 4 ** (d - 1))
             cells: list[type[Search]] = [Cells] if 8 * dispatch.lanes() - 16 <= k <= most else []
             return [*cells, Boxes, Scan] if k >= 200 << d // 2 and n >= 8192 else [*cells, Scan]
         few: list[type[Search]] = [RowScan] if k <= 20 and d >= 40 + 7 * k else []
@@ -160,7 +160,8 @@ def one_pass(kind: type[Search], rows: Rows, centers: Centers) -> Search:
     """The search for one pass with these very centres: a sketch if they prove to suit one, and
     otherwise the planned `kind`. Costs are cycles a row."""
     n, d, k = rows.n, rows.d, centers.count
-    if kind is Bounds and not forced and d <= SKETCH_COLUMNS and n >= 4000 + 2_400_000 // k:
+    repaid = n >= 4000 + 2_400_000 // k  # so that a look in vain costs little
+    if kind is Bounds and not forced and repaid and d <= SKETCH_COLUMNS and k <= TAGGED_CENTERS:
         worth = (k * (d / 32 + 0.5) + 0.7 * d) * (0.5 if _fast_bytes() else 0.75)
         scores = (worth - 2.6 * d - 1.2 * k - 150) / (d / 6 + 25)
         if scores >= 2 and (sketch := Sketch(rows, 0)).leaves_at_most(scores, centers):

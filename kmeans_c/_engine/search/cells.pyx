@@ -131,7 +131,8 @@ cdef class Cells(Scan):
         return self.scan_all(30)
 
     cdef int open_parts(self, size first, size last, int thread) except -1 nogil:
-        self.open(0, self.levels, first, last, self.everyone, self.k, <int*>mine(self.lists, thread))
+        cdef int* room = <int*>mine(self.lists, thread)
+        self.open(0, self.levels, first, last, self.everyone, self.k, room)
         return 0
 
     cdef void open(

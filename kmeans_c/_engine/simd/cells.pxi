@@ -2,7 +2,7 @@
 
 
 cdef void find_cells(const float* tile, const CellMap* cells, size d, int* out) noexcept nogil:
-    """Each row's cell. A value x lies in the bin of x / (1 + |x|), give or take 5u of that."""
+    """Each row's cell. A value x lies in the bin of x / (1 + |x|), give or take 6u."""
     cdef vf numbers[4]
     cdef vf x, bins, half
     cdef size v, j

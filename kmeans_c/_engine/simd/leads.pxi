@@ -32,12 +32,13 @@ cdef void pack_copied(
 cdef size list_due(const float* dues, size start, size stop, float clock, int* out) noexcept nogil:
     """List the rows that are due, from a multiple of 64. `out` has MOST_LANES places to spare."""
     cdef float clocks[64]
+    cdef uint64_t due
     cdef size i, count = 0
     for i in range(64):
         clocks[i] = clock
     while start < stop:
-        count += list_many(failing(dues + start, clocks) & first_bits(stop - start), start, out + count)
-        start += 64
+        due = failing(dues + start, clocks) & first_bits(stop - start)
+        count, start = count + list_many(due, start, out + count), start + 64
     return count
 
 

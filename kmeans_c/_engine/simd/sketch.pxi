@@ -22,7 +22,8 @@ cdef inline void multiply_some(
         low, high = f_load(b + j * SKETCH), f_load(b + j * SKETCH + LANES)
         for r in range(height):
             x = f_set(a[r * down + j * across])
-            sums[2 * r], sums[2 * r + 1] = f_fma(x, low, sums[2 * r]), f_fma(x, high, sums[2 * r + 1])
+            sums[2 * r] = f_fma(x, low, sums[2 * r])
+            sums[2 * r + 1] = f_fma(x, high, sums[2 * r + 1])
     for r in range(2 * height):
         f_store(out + r // 2 * SKETCH + r % 2 * LANES, sums[r])
 
@@ -88,7 +89,8 @@ cdef void sketch_panel(Sketches* all, size p) noexcept nogil:
     cdef const float* centers = all.centers.plain + p * LANES * d
     multiply(centers, d, 1, count, all.basis, d, &sketches[0][0])
     for i in range(count):
-        errors[i], which[i] = finish_sketch(sketches[i], square_of(centers + i * d, d), d), sketches[i]
+        errors[i] = finish_sketch(sketches[i], square_of(centers + i * d, d), d)
+        which[i] = sketches[i]
     code_panel(which, True, count, &all.inner, panels, p, scratch)
     for i in range(count):
         panels.error[p * LANES + i] += errors[i]
@@ -151,7 +153,8 @@ cdef inline uint64_t settle_sketched(
     for i in range(count):
         r = pair[i].row - at
         found[r] += (pair[i].slot - found[r]) * (pair[i].lower < best[r])
-        second[r], best[r] = min(second[r], max(best[r], pair[i].lower)), min(best[r], pair[i].lower)
+        second[r] = min(second[r], max(best[r], pair[i].lower))
+        best[r] = min(best[r], pair[i].lower)
     scored[0] += count + LANES
     return f_less(score_limit(f_load(best), length, centers, True, 0), f_load(second)) ^ ALL_LANES
 
