@@ -230,6 +230,14 @@ def test_subnormal_means_are_rounded_once(rng, level):
     assert KMeans_class(1, 1).fit(x).centers_[0].tolist() == expected
 
 
+@pytest.mark.parametrize("offset", [0, 1e3 + 0.125, 1e9 + 0.125])
+def test_a_shift_next_to_the_tolerance_far_from_zero(offset):
+    """The variance is 1 and the first shift 4, though the mean square has lost both."""
+    x = offset + np.tile([-1.0, 1], 500)
+    for tol, epochs in ((4, 1), (np.nextafter(4, 0), 2), (3, 2), (5, 1)):
+        assert KMeans_class(1, init=[offset + 2], tol=tol).fit(x).n_iter_ == epochs
+
+
 def test_inertia_is_an_exact_sum(engine):
     x = np.array([2.0**27, 1, 1, 2.0**-40])
     assert KMeans_class(1, 1, init=[5]).fit(np.append(x, -x)).inertia_ == 2.0**55 + 8

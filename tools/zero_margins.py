@@ -55,6 +55,7 @@ MARGINS = {
     "k-means++ draw, underflow": ("masses.pyx", "* ", "1e-307", ""),
     "k-means++ gain, relative": ("potential.pyx", "*= 1 - ", "1e-4", ""),
     "k-means++ gain, small weights": ("potential.pyx", "else ", "1e-10", ")"),
+    "variance": ("lloyd.pyx", "* ", "1e-15", " +"),
     "mean, double-double": ("simd/limbs.pxi", "d_div(d_set(", "4", "), by.high)"),
     "mean, last roundings": ("simd/limbs.pxi", "d_set(", "1e-15", ")"),
     "mean, subnormal": ("simd/limbs.pxi", "d_set(", "1e-300", ")"),

@@ -6,6 +6,8 @@ import numpy as np
 
 import kmeans_c._engine.distance as distance
 
+from libc.math cimport INFINITY
+
 from kmeans_c._engine.rows cimport Centers, Rows
 from kmeans_c._engine.search.base cimport Search
 from kmeans_c._engine.simd.table cimport size
@@ -46,6 +48,10 @@ cdef class Pass:
             self.known_variance = self.scatter(Centers(mean)) / (weight * mean.shape[1])
         return self.known_variance
 
+    def variance_range(self):
+        """Bounds on `variance`, from less work if possible."""
+        return (self.variance(),) * 2
+
 
 cdef class LocalPass(Pass):
     """A pass over rows that this process can read. It keeps `labels` and `sums` in step.
@@ -83,6 +89,19 @@ cdef class LocalPass(Pass):
 
     def scatter(self, Centers mean):
         return distance.inertia(self.plain, mean, None)
+
+    def variance_range(self):
+        """The mean square less the squared mean, give or take a rounding for every value."""
+        cdef double values = <double>self.plain.n * self.plain.d
+        cdef double rest = self.plain.squares / values
+        cdef double error = rest * (values + 16) * 1e-15 + 1e-300
+        if self.plain.weight != NULL or not error < INFINITY:
+            return Pass.variance_range(self)
+        cdef const double[:, :] mean = self.sums.overall()[0]
+        cdef size j
+        for j in range(self.plain.d):
+            rest -= mean[0, j] * mean[0, j] / self.plain.d
+        return rest - error, rest + error
 
     def inertia(self, Centers centers):
         """The exact total for the last assignment."""
@@ -125,12 +144,13 @@ def run(Pass data, Centers centers, size epochs, double tol=0, trace=None):
     """
     cdef size epoch = 0
     cdef bint moved = True
-    cdef double threshold = -1
+    cdef double shift, low = 0, high = 0
     with nogil:
         data.sums.touch_all()
         data.assign(centers)
         if tol > 0:
-            threshold = tol * variance_of(data)
+            with gil:
+                low, high = data.variance_range()
         while epoch < epochs:
             epoch += 1
             if data.sums.any_empty():
@@ -142,6 +162,7 @@ def run(Pass data, Centers centers, size epochs, double tol=0, trace=None):
             if not moved:
                 break
             data.assign(centers)
-            if tol > 0 and data.sums.shift() <= threshold:
-                break
+            if tol > 0 and (shift := data.sums.shift()) <= tol * high:
+                if shift <= tol * low or shift <= tol * variance_of(data):
+                    break
     return epoch, not moved

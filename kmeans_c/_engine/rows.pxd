@@ -28,6 +28,7 @@ cdef class Rows:
     cdef double cycles         # roughly, for one exact distance
     cdef double skim_error     # relative, in the root of an estimate from `skim`
     cdef Scratch extents
+    cdef double squares        # of every value, summed in no set order; NaN if that is not known
 
     cdef setup(self, size n, size d, Team team, weights)
     cdef int aim(self, const Matrix* centers) except -1 nogil

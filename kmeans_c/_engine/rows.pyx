@@ -2,7 +2,7 @@
 import numpy as np
 
 from cpython.buffer cimport PyBUF_C_CONTIGUOUS, PyBuffer_Release, PyObject_GetBuffer
-from libc.math cimport INFINITY
+from libc.math cimport INFINITY, NAN
 from libc.stdint cimport int64_t
 
 from kmeans_c._engine.memory cimport Arena, mine
@@ -42,7 +42,8 @@ cdef class Centers:
 
 
 cdef inline Extent extent_at(void* start, size width) noexcept nogil:
-    return Extent(<double*>start, <double*>start + width, <double*>start + 2 * width)
+    cdef double* low = <double*>start
+    return Extent(low, low + width, low + 2 * width, low + 3 * width)
 
 
 cdef class Rows:
@@ -50,7 +51,7 @@ cdef class Rows:
 
     cdef setup(self, size n, size d, Team team, weights):
         self.n, self.d, self.team, self.weights = n, d, team, weights
-        self.kernels, self.arena = current(), Arena()
+        self.kernels, self.arena, self.squares = current(), Arena(), NAN
         if weights is not None:
             self.weight_view = weights
             self.weight = &self.weight_view[0]
@@ -109,7 +110,7 @@ cdef class Rows:
     def extent(self):
         """A 3 x d array: each column's least value, greatest value and least non-zero magnitude.
 
-        The greatest is NaN where a column is not finite.
+        The greatest is NaN where a column is not finite, and may be if it is far out of range.
         """
         cdef size j, width = padded(self.d, 8)
         cdef size chunk = self.team.chunk(self.n, self.cycles, 16)
@@ -118,25 +119,27 @@ cdef class Rows:
         cdef Arena arena = Arena()
         result = np.empty((3, self.d))
         cdef double[:, ::1] out = result
-        self.extents = arena.scratch(self.team.threads, 3 * width, sizeof(double))
+        self.extents = arena.scratch(self.team.threads, 4 * width, sizeof(double))
         with nogil:
             for thread in range(self.team.threads):
                 part = extent_at(mine(self.extents, thread), width)
                 for j in range(width):
                     part.low[j], part.high[j], part.finest[j] = INFINITY, -INFINITY, INFINITY
             self.team.run(<Task>Rows.survey_chunk, <void*>self, self.n, chunk)
+            self.squares = NAN if self.sparse else 0
             for j in range(self.d):
                 out[0, j], out[1, j], out[2, j] = INFINITY, -INFINITY, INFINITY
                 for thread in range(self.team.threads):
                     part = extent_at(mine(self.extents, thread), width)
                     out[0, j] = min(out[0, j], part.low[j])
                     out[2, j] = min(out[2, j], part.finest[j])
+                    self.squares += part.squares[j]
                     if part.high[j] > out[1, j] or part.high[j] != part.high[j]:
                         out[1, j] = part.high[j]
         return result
 
     def largest(self):
-        """The largest magnitude; NaN if a value is not finite."""
+        """The largest magnitude; NaN if a value is not finite, and perhaps if far out of range."""
         return np.abs(self.extent()[:2]).max()
 
     def take(self, indices):

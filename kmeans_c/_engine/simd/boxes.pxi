@@ -4,11 +4,11 @@
 
 cdef void enclose(const Row* rows, bint single, size count, size d, double* box) noexcept nogil:
     """Fit the box whose first low is at `box` around these rows."""
-    cdef double ends[3][BOX_COLUMNS]
-    cdef Extent extent = Extent(&ends[0][0], &ends[1][0], &ends[2][0])
+    cdef double ends[4][BOX_COLUMNS]
+    cdef Extent extent = Extent(&ends[0][0], &ends[1][0], &ends[2][0], &ends[3][0])
     cdef size j
     for j in range(BOX_COLUMNS):
-        ends[0][j], ends[1][j], ends[2][j] = INFINITY, -INFINITY, 0
+        ends[0][j], ends[1][j], ends[2][j], ends[3][j] = INFINITY, -INFINITY, 0, 0
     survey(rows, single, count, d, &extent)
     for j in range(d):
         box[2 * j * FAN], box[(2 * j + 1) * FAN] = ends[0][j], ends[1][j]

@@ -4,20 +4,21 @@
 cdef inline void survey_as(
     const Row* rows, bint single, size count, size d, Extent* extent
 ) noexcept nogil:
-    cdef vd x, low, high, finest, poison, zero = d_set(0)
+    cdef vd x, low, high, finest, squares, zero = d_set(0)
     cdef size i, j = 0, ahead = <const char*>rows[count - 1] - <const char*>rows[0]
     while j < d:
         low, high = d_load(extent.low + j), d_set(-INFINITY)
-        finest, poison = d_load(extent.finest + j), zero
+        finest, squares = d_load(extent.finest + j), zero
         for i in range(count):
             cpu_prefetch(<const char*>rows[i] + ahead + (d + j) * item_bytes(single))
             x = doubles(rows[i], j, d, single)
             low, high = d_min(x, low), d_max(x, high)
-            poison = d_add(poison, d_mul(x, zero))
+            squares = d_add(squares, d_mul(x, x))
             x = d_abs(x)
             finest = d_min(d_where_less(zero, x, x, d_set(INFINITY)), finest)
         d_store(extent.low + j, low)
-        d_store(extent.high + j, d_add(d_max(high, d_load(extent.high + j)), poison))
+        d_store(extent.high + j, d_add(d_max(high, d_load(extent.high + j)), d_mul(squares, zero)))
+        d_store(extent.squares + j, d_add(d_load(extent.squares + j), squares))
         d_store(extent.finest + j, finest)
         j += DLANES
 

@@ -36,8 +36,9 @@ cdef struct Frame:
 
 cdef struct Extent:  # per column
     double* low
-    double* high     # NaN if the column has NaN or infinity
+    double* high     # NaN if the column has NaN or infinity, or perhaps a magnitude above 1e152
     double* finest   # the least magnitude above zero
+    double* squares  # their sum, in no set order
 
 # Exact sums: `depth` limbs of `width` int64 a cluster, each worth 2^-bits of the one before.
 cdef struct Grid:
