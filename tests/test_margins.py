@@ -180,6 +180,19 @@ def test_bounds_on_a_line_where_the_triangle_inequality_is_tight(rng, d, K, dtyp
         assert_as_exact_search(np.vstack([x, probes]), K, count, np.arange(600) < 200, init=x[:K])
 
 
+@pytest.mark.parametrize("start", [0.7, 1.0, 1.3])
+def test_a_far_runner_up_whose_index_blurs_its_score(level, start):
+    """The last centre comes straight at some rows, just far enough to win half of them."""
+    x = np.repeat([[1.0], [-1]], 1024, axis=0)
+    x[1::16, 0] = 1e-3 + np.linspace(-1e-4, 1e-4, 128)
+    with using("leads"):
+        run = _fit.Problem(_checks.table(x), None, Euclidean(), Team(1)).new_pass(2048, 20)
+    for last in (start, 2e-3):
+        centers = np.array([*range(10, 2056), 0, last], float)[:, None]
+        run.collect(Centers(centers))
+    assert np.array_equal(run.labels(), distances(x, centers).argmin(axis=1))
+
+
 def test_bounds_from_float32_squares(rng, level):
     """Every column rounds alike, and a long one blurs the codes. Once the bounds are set, both
     centres move along the line just far enough for half the rows to change sides."""

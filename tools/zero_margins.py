@@ -66,6 +66,7 @@ OVERLAPPED = {
     *("codes, frame", "bound from a distance, upper", "bound from a distance, lower"),
     *("ageing an upper bound", "ageing a lower bound", "ageing a gap"),
     *("gap, score", "gap, roots", "k-means++ gain, relative", "float32 rivals, underflow"),
+    *("sketch", "lead, score", "lead, due", "lead, clock"),
 }
 
 SWITCH = '''
