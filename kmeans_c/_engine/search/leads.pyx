@@ -33,7 +33,7 @@ cdef class Leads(Scan):
     def __init__(self, DenseRows rows, size room):
         Scan.__init__(self, rows, 0)
         self.keep, self.pitch = True, padded(rows.d, 4)
-        self.copy = <float*>self.arena.take(rows.n * self.pitch + MOST_LANES, sizeof(float))
+        self.copy = <float*>self.arena.take(rows.n * self.pitch, sizeof(float))
         self.framed = self.arena.scratch(self.team.threads, MOST_LANES * (self.pitch + 1), 4)
         self.dues = <float*>self.arena.zeros(padded(rows.n, 64), sizeof(float))
 

@@ -12,15 +12,18 @@
 cdef inline void pack_lanes_as(
     const Row* rows, bint single, const Frame* frame, size d, float* tile
 ) noexcept nogil:
-    """Without a frame, the rows are in one already, and a vector may be read past each."""
+    """Without a frame, the rows are in one already, and padded to four values."""
     cdef vf v[LANES]
     cdef vf square = f_set(0)
     cdef size i, j = 0
     while j < d:
         for i in range(LANES):
-            v[i] = f_load(<const float*>rows[i] + j) if frame == NULL else framed(
-                rows[i], j, single, frame
-            )
+            if frame != NULL:
+                v[i] = framed(rows[i], j, single, frame)
+            elif j + LANES - 4 < d:
+                v[i] = f_load(<const float*>rows[i] + j)
+            else:
+                v[i] = f_first(<const float*>rows[i] + j, <int>(d - j))
         transpose(v)
         for i in range(LANES):
             if j + i < d:
