@@ -30,6 +30,7 @@ def build_parser() -> argparse.ArgumentParser:
     add("--sweep", type=int, metavar="SEED", help="run generated shapes drawn from this seed")
     add("--cells", type=positive, default=24, help="how many shapes the sweep draws (24)")
     add("--seeds", type=positive, default=1, help="average over this many random starts (1)")
+    add("--rounds", type=positive, default=1, help="turns for each contestant; the best counts (1)")
     add(
         "--only",
         type=lambda text: text.split(","),
@@ -75,7 +76,7 @@ def run_jobs(args: argparse.Namespace) -> None:
     names = chosen_workloads(args)
     check_choices(args.only, list(jobs.CONTESTANTS))
     settings = jobs.Settings(
-        args.threads, args.simd, args.budget, args.timeout, args.patience, args.seeds
+        args.threads, args.simd, args.budget, args.timeout, args.patience, args.seeds, args.rounds
     )
     results = report.Report(machine.describe(args.threads, args.simd))
     print(f"{report.bullets(results.machine)}\n\n{report.LEGEND}\n", flush=True)

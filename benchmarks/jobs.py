@@ -13,6 +13,7 @@ from benchmarks.workloads import Workload
 
 # A peer this many times slower than the best so far will not catch up by being repeated.
 HOPELESS_FACTOR = 1.5
+RETRY_FACTOR = 2  # A peer that is further behind the best one sits out the later rounds.
 
 
 @dataclass(frozen=True)
@@ -73,6 +74,7 @@ class Settings:
     timeout: float
     patience: float = math.inf
     seeds: int = 1
+    rounds: int = 1
 
 
 @dataclass(frozen=True)
@@ -110,16 +112,18 @@ def mean_ratio(rows: list[Row], name: str) -> float | None:
 
 
 def run(job: Job, workload: Workload, names: list[str], settings: Settings) -> Row:
-    """Time the contestants of `job` that are in `names`, one after another."""
+    """Time the contestants of `job` that are in `names`, in turn; each one's best round counts."""
     if job.name == "predict":
         workload.fitted_centers()  # Cached now, so that no contestant's process has to fit them.
     rows, columns = workload.x.shape
     shape = f"{rows:,} x {columns:,}, K={workload.k:,}"
     row = Row(workload.name, shape, {}, dense=not sparse.issparse(workload.x))
-    for entrant in job.running_order(workload):
-        if entrant.name not in names:
-            continue
+    for entrant in job.running_order(workload) * settings.rounds:
         to_beat = (row.peer_result.seconds if entrant.is_peer else None) or math.inf
+        before = row.results.get(entrant.name)
+        best = (before and before.seconds) or math.inf
+        if entrant.name not in names or (before and not best < RETRY_FACTOR * to_beat):
+            continue
         # A long call is never repeated, so one that is also behind the best peer cannot win.
         limit = max(LONG_CALL_SECONDS, settings.patience * to_beat)
         trial = Trial(
@@ -132,5 +136,7 @@ def run(job: Job, workload: Workload, names: list[str], settings: Settings) -> R
             hopeless=max(settings.budget, HOPELESS_FACTOR * to_beat),
         )
         env = machine.environment(settings.threads, settings.simd, entrant.old_openblas)
-        row.results[entrant.name] = measure(trial, env)
+        result = measure(trial, env)
+        if not before or (result.seconds or math.inf) < best:
+            row.results[entrant.name] = result
     return row
