@@ -98,10 +98,12 @@ def _fastest_first(rows: Rows, k: int, passes: int, room: int, seeding: bool) ->
     K, for one pass and for twenty."""
     n, d = rows.n, rows.d
     boxes = d <= 3 + (n >= 1 << 19)
+    long_floats = rows.single and d >= 512 and n >= 8192  # reading their codes is most of a pass
     if seeding and d <= 24 and passes >= 20 + 5 * d and n >= 2048:  # the epochs reuse the order
         return [Boxes, Gaps, Scan] if boxes else [Gaps, Scan]
     if seeding:  # each pass is bound by memory, so the smallest copy wins
-        return [Scan] if d <= 24 else [FineBounds] if d <= 48 or passes < 24 else [Bounds]
+        coarse = d > 48 and (passes >= 24 or long_floats)
+        return [Scan] if d <= 24 else [Bounds] if coarse else [FineBounds]
     if passes <= 2 or room < 8:
         if d <= 3:
             # With more centres, the outer cells of heavy-tailed rows have too many of them.
@@ -126,7 +128,7 @@ def _fastest_first(rows: Rows, k: int, passes: int, room: int, seeding: bool) ->
         return [Leads if k < min(20 + 5 * d, 49) else Gaps, FineBounds if k * d >= 1000 else Scan]
     # With fewer centres, 8 bits save less than their close calls cost.
     enough = 128 if rows.single and d >= 512 else 250 if _fast_bytes() else 500
-    if d > 48 and k >= (64 if room < 2 * d + 56 else enough):
+    if long_floats or (d > 48 and k >= (64 if room < 2 * d + 56 else enough)):
         return [Bounds]
     return [FineBounds]
 

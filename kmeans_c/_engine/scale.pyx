@@ -1,5 +1,7 @@
 """Chooses how many limbs exact sums need, and what each is worth, from the range of the data."""
-from libc.math cimport fabs, frexp, ldexp
+from libc.math cimport fabs, frexp
+from libc.stdint cimport int64_t
+from libc.string cimport memcpy
 
 from kmeans_c._engine.memory cimport Arena
 from kmeans_c._engine.simd.table cimport PRESCALE, Grid, ceil_div, padded, size
@@ -9,6 +11,14 @@ cdef inline int exponent_above(double value) noexcept:
     cdef int exponent
     frexp(value, &exponent)
     return exponent
+
+
+cdef inline double two_to(int exponent) noexcept:
+    """For a normal result. `ldexp` would take a twentieth of a fit of a few wide rows."""
+    cdef int64_t bits = <int64_t>(exponent + 1023) << 52
+    cdef double value
+    memcpy(&value, &bits, 8)
+    return value
 
 
 cdef class Scale:
@@ -35,7 +45,7 @@ cdef class Scale:
         grid.d, grid.weighted = d, weight_range is not None
         grid.width = padded(max(d, 40 if shared else 0), 8) + 8 * grid.weighted
         grid.bits = min(50, 61 - int(n).bit_length())  # n digits, two a row if weighted, fit int64
-        grid.step = ldexp(1, -grid.bits)
+        grid.step = two_to(-grid.bits)
         self.arena = Arena()
         grid.magic = <double*>self.arena.take(2 * grid.width, sizeof(double))
         grid.unit = grid.magic + grid.width
@@ -45,8 +55,8 @@ cdef class Scale:
             if grid.weighted and j >= grid.width - 8:
                 magnitude = 1
             self.tops[j] = min(max(exponent_above(magnitude), -900), 500)
-            grid.magic[j] = ldexp(1.5, 52 + PRESCALE + self.tops[j] - grid.bits)
-            grid.unit[j] = ldexp(1, self.tops[j] - (1 if grid.weighted else grid.bits))
+            grid.magic[j] = 1.5 * two_to(52 + PRESCALE + self.tops[j] - grid.bits)
+            grid.unit[j] = two_to(self.tops[j] - (1 if grid.weighted else grid.bits))
             if j < d and ends[2, j] <= magnitude:
                 span = max(span, self.tops[j] - exponent_above(ends[2, j]) + (24 if single else 53))
         if grid.weighted:

@@ -19,6 +19,7 @@ from kmeans_c._engine.simd.table cimport Note, Rival, Sweep, ceil_div, padded, s
 from kmeans_c._engine.threads cimport Task
 
 cdef size RIVALS = 1 << 15  # in one block; only masses of ties give more
+cdef size GROUPED_ROWS = 1024  # on fewer, sorting the centres costs more than it saves
 cdef size MOST_TERMS = <size>1 << 31  # in one block, so that Ctrl-C is heard soon
 
 
@@ -73,7 +74,8 @@ cdef class Bounds(CodedSearch):
     cdef int form_groups(self) except -1 with gil:
         """Starting rows say little about where centres end up, so this waits for one update."""
         cdef size slot, width = self.span * self.kernels.lanes
-        group_centers(&self.centers, width, self.team, self.center_at)
+        if self.rows.n >= GROUPED_ROWS:
+            group_centers(&self.centers, width, self.team, self.center_at)
         for slot in range(self.k):
             self.slot_of[self.center_at[slot]] = <int>slot
             self.group_of[self.center_at[slot]] = <int>(slot // width)

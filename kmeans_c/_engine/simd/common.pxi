@@ -64,6 +64,10 @@ cdef inline vf frame_row(
     """Store a whole row or centre. Some lane of the result gets the largest magnitude."""
     cdef vf x, top = f_set(0)
     cdef size j = 0
+    while j + LANES <= frame.d and not center:  # apart, so that these need no tests for the end
+        x = framed(row, j, single, frame)
+        f_store(out + j, x)
+        top, j = f_max(f_abs(x), top), j + LANES
     while j < frame.d:
         x = framed_center(row, j, single, frame) if center else framed(row, j, single, frame)
         f_store(out + j, x)

@@ -4,7 +4,7 @@
 cdef inline void spread(
     const Grid* grid, vd value, size j, size depth, int64_t* gains, int64_t* loses, size offset
 ) noexcept nogil:
-    """Add a vector of values to one cluster's limbs and take it from another's; either may be NULL.
+    """Add a vector of values to one cluster's limbs, and take it from another's unless NULL.
 
     value + magic rounds to a whole number of the limb's units, which the bits then hold as an
     integer; the remainder is exact, and goes on to the next limb (Demmel and Nguyen, 2013).
@@ -15,8 +15,7 @@ cdef inline void spread(
     for limb in range(depth):
         rounded = d_add(value, magic)
         digits = l_sub(d_bits(rounded), d_bits(magic))
-        if gains != NULL:
-            l_store(gains + offset, l_add(l_load(gains + offset), digits))
+        l_store(gains + offset, l_add(l_load(gains + offset), digits))
         if loses != NULL:
             l_store(loses + offset, l_sub(l_load(loses + offset), digits))
         if limb + 1 == depth:
@@ -47,23 +46,38 @@ cdef void move_weighted(
     spread(grid, w, grid.width - 8, depth, gains, loses, offset + grid.width - 8)
 
 
+cdef inline void move_row(
+    const Grid* grid, Row row, Row ahead, bint single, size d, size depth, int64_t* gains,
+    int64_t* loses,
+) noexcept nogil:
+    cdef vd x, prescale = d_set(ldexp(1, PRESCALE))
+    cdef size part, at, j = 0
+    while j + 8 <= d:
+        cpu_prefetch(<const char*>ahead + j * item_bytes(single))
+        for part in range(8 // DLANES):
+            at = j + part * DLANES
+            x = doubles(row, at, at + DLANES, single)
+            spread(grid, d_mul(x, prescale), at, depth, gains, loses, at)
+        j += 8
+    cpu_prefetch(<const char*>ahead + (d - 1) * item_bytes(single))
+    while j < d:
+        spread(grid, d_mul(doubles(row, j, d, single), prescale), j, depth, gains, loses, j)
+        j += DLANES
+
+
 cdef inline void move_plain(
     const Grid* shared, const Row* rows, bint single, size d, size depth,
     int64_t** gains, int64_t** loses, size count,
 ) noexcept nogil:
     cdef Grid grid = shared[0]  # a copy, which the stores below cannot alias
-    cdef vd prescale = d_set(ldexp(1, PRESCALE))
-    cdef size i, j, lead = 2 if d > 128 else 8
-    cdef int64_t* gain
-    cdef int64_t* lose
-    cdef Row row, ahead
+    cdef size i, lead = 2 if d > 128 else 8
+    cdef Row ahead
     for i in range(count):
-        row, ahead, gain, lose = rows[i], rows[min(i + lead, count - 1)], gains[i], loses[i]
-        j = 0
-        while j < d:
-            cpu_prefetch(<const char*>ahead + j * item_bytes(single))
-            spread(&grid, d_mul(doubles(row, j, d, single), prescale), j, depth, gain, lose, j)
-            j += DLANES
+        ahead = rows[min(i + lead, count - 1)]
+        if loses[i] == NULL:
+            move_row(&grid, rows[i], ahead, single, d, depth, gains[i], NULL)
+        else:
+            move_row(&grid, rows[i], ahead, single, d, depth, gains[i], loses[i])
 
 
 cdef void move(
@@ -125,7 +139,10 @@ cdef inline bint read_limbs(const Grid* grid, const int64_t* limbs, Wide* x) noe
             upper = d_sub(l_bits(l_add(l_high(digits), d_bits(two52))), two52)
             upper = d_mul(d_sub(upper, d_set(2147483648.0)), d_set(4294967296.0 * worth))
             lower = d_mul(d_sub(l_bits(l_add(l_low(digits), d_bits(two52))), two52), d_set(worth))
-            if worth > 1e-180:
+            if limb == 0:
+                x.high = upper
+                x.low = two_sum(&x.high, lower)
+            elif worth > 1e-180:
                 wide_add(x, upper)
                 wide_add(x, lower)
             else:  # so deep that products could underflow; `worth` overstates it from here on
@@ -141,7 +158,7 @@ cdef inline vd quotient(Wide* x, const Wide* by, bint weighted) noexcept nogil:
     cdef vd zero = d_set(0), first = d_div(x.high, by.high), second, doubt, wider, below, above
     if not (weighted or d_differ(d_add(d_abs(x.low), x.error), zero)):  # as float32 sums mostly are
         return first
-    wide_take_product(x, first, by.high)
+    x.high = d_sub(zero, d_product_error(first, by.high, x.high))  # a remainder is exact
     if weighted:
         wide_take_product(x, first, by.low)
     doubt = d_add(x.error, d_abs(two_sum(&x.high, x.low)))

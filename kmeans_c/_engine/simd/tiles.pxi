@@ -87,16 +87,21 @@ cdef void pack_center(
     Row row, bint single, const Frame* frame, TileCenters* centers, size k
 ) noexcept nogil:
     cdef size i, j = 0, d = frame.d
+    cdef float* plain = centers.plain + k * d
+    cdef float* doubled = centers.doubled + k * (d + 1)
     cdef float lanes[LANES]
-    cdef double square = 0
+    cdef vd x, squares = d_set(0)
     while j < d:
-        f_store(lanes, framed_center(row, j, single, frame))
-        for i in range(min(<size>LANES, d - j)):
-            centers.plain[k * d + j + i] = lanes[i]
-            centers.doubled[k * (d + 1) + j + i] = -2 * lanes[i]
-            square += <double>lanes[i] * lanes[i]
+        f_store(&lanes[0] if j + LANES > d else plain + j, framed_center(row, j, single, frame))
         j += LANES
-    centers.doubled[k * (d + 1) + d] = <float>square
+    for i in range(d % LANES):
+        plain[j - LANES + i] = lanes[i]
+    for j in range(d):
+        doubled[j] = -2 * plain[j]
+    for i in range(ceil_div(d, DLANES)):
+        x = doubles(plain, i * DLANES, d, True)
+        squares = d_add(squares, d_mul(x, x))
+    doubled[d] = <float>d_total(squares)
 
 
 cdef inline void score_tile(
