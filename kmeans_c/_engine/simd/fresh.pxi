@@ -2,29 +2,20 @@
 # A vector of rows is judged at a time, by each one's least score in each panel.
 
 
-cdef inline void best_panels(
-    const Panels* panels, const vf* scores, vf* least, int* out
-) noexcept nogil:
-    """The panel with the best score, for LANES rows. `least` gets their best in each panel."""
-    cdef vf best = f_set(INFINITY), first = f_set(0)
-    cdef size p
-    for p in range(panels.count):
-        least[p] = least_of_each(scores + 16 * p)
-        first = f_where_less(least[p], best, i_bits(i_set(<int>p)), first)
-        best = f_min(least[p], best)
-    i_store(out, f_bits(first))
-
-
 cdef inline void set_uppers(
     Sweep* s, size at, size count, const vf* scores, vf* least
 ) noexcept nogil:
-    """Bound up to LANES rows from their best panels."""
+    """Bound up to LANES rows from their best panels. `least` gets their best in each panel."""
     cdef int firsts[LANES]
     cdef vf uppers[LANES]
-    cdef vf best
+    cdef vf best = f_set(INFINITY), first = f_set(0)
     cdef const Note* note
     cdef size p, r
-    best_panels(s.panels, scores, least, firsts)
+    for p in range(s.panels.count):
+        least[p] = least_of_each(scores + 16 * p)
+        first = f_where_less(least[p], best, i_bits(i_set(<int>p)), first)
+        best = f_min(least[p], best)
+    i_store(firsts, f_bits(first))
     for r in range(LANES):
         note, p = s.rows.notes + at + min(r, count - 1), firsts[r]
         best = f_sqrt(most_for(scores[16 * p + r], f_set(note.square)))

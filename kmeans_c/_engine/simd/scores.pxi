@@ -5,6 +5,10 @@
 # t = |x' - c'|^2, and falls short by at most 19u (|x'|^2 + |c'|^2) <= 19u (3 |x'|^2 + 2t).
 
 
+cdef inline vf coded_score(vf dot, vf step, vf square, vf row_step, vf row_square) noexcept nogil:
+    return f_add(f_fma(f_mul(dot, step), row_step, square), row_square)
+
+
 cdef inline vf most_for(vf score, vf row_square) noexcept nogil:
     """The most that t can be, for this score."""
     score = f_max(score, f_set(0))
@@ -91,9 +95,8 @@ cdef inline void score_some(
         square = f_load(panels.square + (p + w) * LANES)
         for r in range(height):
             note = rows.notes + which[r]
-            out[16 * w + r] = f_add(
-                f_fma(f_mul(i_float(dots[8 * w + r]), step), f_set(note.step), square),
-                f_set(note.square),
+            out[16 * w + r] = coded_score(
+                i_float(dots[8 * w + r]), step, square, f_set(note.step), f_set(note.square)
             )
 
 

@@ -287,5 +287,5 @@ cdef inline size sweep_bytes(size rows, size groups, size slots) noexcept nogil:
 
 
 cdef inline size sketch_bytes(size d, size k, size lanes) noexcept nogil:
-    """The scratch for `rank_sketched`: 16 rows, their scores, and a vector of rows' rivals."""
-    return 64 * padded(d, 16) + padded(k, lanes) * (68 + lanes * <size>sizeof(Rival))
+    """The scratch for `rank_sketched`: 16 rows, and for a vector of them, scores and two lists."""
+    return 64 * padded(d, 16) + 12 * padded(k, 16) * lanes

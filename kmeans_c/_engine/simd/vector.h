@@ -107,5 +107,9 @@ OP vf f_pair_totals(vf a) { return f_across_quads(f_add(a, X86(permute_ps)(a, 0x
 #endif
 
 #define DLANES (LANES / 2)
+#ifdef X86 /* On Zen 3 the integer broadcast takes a vector pipe, and the float one does not. */
+OP vi i_set_bytes(const int8_t *p) { float four; memcpy(&four, p, 4); return f_bits(f_set(four)); }
+#else
 OP vi i_set_bytes(const int8_t *p) { int32_t four; memcpy(&four, p, 4); return i_set(four); }
+#endif
 #endif
