@@ -24,8 +24,9 @@ from kmeans_c._engine.simd.table cimport (
 from kmeans_c._engine.threads cimport Task
 
 cdef enum:
-    GUIDES = 256  # the most centres that the basis is fitted to
-    PROBED = 64   # rows
+    GUIDES = 1024  # the most centres that the basis is fitted to
+    TURNS = 2      # of fitting it
+    PROBED = 64    # rows
 
 
 cdef void orthonormalise(double* basis, size d, double least) noexcept nogil:
@@ -81,24 +82,26 @@ cdef class Sketch(Scan):
             )
 
     cdef void fit_basis(self) noexcept nogil:
-        """One step of subspace iteration, from some centres towards the main directions of more.
-        Any basis is safe, so long as it is orthonormal. A second Gram-Schmidt sees to that: it
+        """Subspace iteration, from some centres towards the main directions of more.
+        Any basis is safe, so long as it is orthonormal. A last Gram-Schmidt sees to that: it
         keeps only vectors that nearly are already, and on those it is stable."""
-        cdef size i, j, d = self.rows.d, gap = ceil_div(self.k, GUIDES) * d
+        cdef size i, j, turn, d = self.rows.d, gap = ceil_div(self.k, GUIDES) * d
         cdef size count = ceil_div(self.k * d, gap)
         cdef const float* centers = self.screen.plain
         cdef float* basis = self.sketches.basis
         for i in range(SKETCH):
             for j in range(d):
                 basis[j * SKETCH + i] = centers[i * self.k // SKETCH * d + j]
-        self.kernels.multiply(centers, gap, 1, count, basis, d, self.loadings)
-        self.kernels.multiply(centers, 1, gap, d, self.loadings, count, basis)
-        for i in range(d * SKETCH):
-            self.wide_basis[i] = basis[i]
-        orthonormalise(self.wide_basis, d, 1e-200)
-        orthonormalise(self.wide_basis, d, 0.999999)
-        for i in range(d * SKETCH):
-            basis[i] = <float>self.wide_basis[i]
+        for turn in range(TURNS):
+            self.kernels.multiply(centers, gap, 1, count, basis, d, self.loadings)
+            self.kernels.multiply(centers, 1, gap, d, self.loadings, count, basis)
+            for i in range(d * SKETCH):
+                self.wide_basis[i] = basis[i]
+            orthonormalise(self.wide_basis, d, 1e-200)
+            if turn == TURNS - 1:
+                orthonormalise(self.wide_basis, d, 0.999999)
+            for i in range(d * SKETCH):
+                basis[i] = <float>self.wide_basis[i]
 
     cdef int sketch_centers(self, const Matrix* centers) except -1 nogil:
         cdef size panels = self.sketches.panels.count

@@ -44,11 +44,9 @@ cdef apart score_sketches(
 
 
 cdef size list_pairs(
-    const vf* scores, const Panels* panels, vf upper, int* spare, int* out
+    const vf* scores, const Panels* panels, vf upper, uint64_t* words, int* out
 ) noexcept nogil:
-    """List the pairs whose sketches may be within `upper`, row by row, and count them."""
-    cdef int places[LANES + 1]
-    cdef uint64_t* words = <uint64_t*>out
+    """List the pairs whose sketches may be within `upper`, and count them. `words` is scratch."""
     cdef uint64_t clear
     cdef vf reach
     cdef size i, v, slot = 0, count = 0, used = 0
@@ -64,15 +62,7 @@ cdef size list_pairs(
         words[2 * used + 1] = slot * LANES
         used, slot = used + (words[2 * used] != 0), slot + WORD_VECTORS
     for i in range(used):
-        count += list_bits(words[2 * i], words[2 * i + 1], spare + count)
-    memset(places, 0, sizeof(places))
-    for i in range(count):
-        places[(spare[i] & LANES - 1) + 1] += 1
-    for i in range(LANES):
-        places[i + 1] += places[i]
-    for i in range(count):
-        v = spare[i] & LANES - 1
-        out[places[v]], places[v] = spare[i], places[v] + 1
+        count += list_bits(words[2 * i], words[2 * i + 1], out + count)
     return count
 
 
@@ -127,7 +117,7 @@ cdef inline uint64_t sift(
         found[r], second[r], estimates[pairs[r]] = pairs[r] // LANES, INFINITY, INFINITY
     score_pairs(rows, pitch, all.centers, pairs, LANES, best)
     error = f_add(error, f_sqrt(score_limit(f_load(best), length, all.centers, True, 0)))
-    count = list_pairs(scores, &all.panels, error, pairs + room, pairs)
+    count = list_pairs(scores, &all.panels, error, <uint64_t*>(pairs + room), pairs)
     score_pairs(rows, pitch, all.centers, pairs, count, estimates)
     for i in range(count):
         r = pairs[i] & LANES - 1

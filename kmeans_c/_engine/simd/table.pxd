@@ -287,5 +287,5 @@ cdef inline size sweep_bytes(size rows, size groups, size slots) noexcept nogil:
 
 
 cdef inline size sketch_bytes(size d, size k, size lanes) noexcept nogil:
-    """The scratch for `rank_sketched`: 16 rows, and for a vector of them, scores and two lists."""
-    return 64 * padded(d, 16) + 12 * padded(k, 16) * lanes
+    """The scratch for `rank_sketched`: 16 rows, and for a vector of them, scores, pairs and words."""
+    return 64 * padded(d, 16) + 9 * padded(k, 16) * lanes
