@@ -7,7 +7,7 @@ from libc.stdint cimport uint64_t
 from libc.string cimport memcpy
 
 from kmeans_c._engine.dense cimport DenseRows
-from kmeans_c._engine.memory cimport Scratch, mine
+from kmeans_c._engine.memory cimport mine
 from kmeans_c._engine.rows cimport BATCH, count_from
 from kmeans_c._engine.search.drift cimport Drift, follow, new_drift
 from kmeans_c._engine.search.scan cimport Changes, Scan
@@ -22,9 +22,8 @@ cdef float LEAP = 2  # in the frame: few leads outlast such a move, and it would
 
 
 cdef class Leads(Scan):
-    cdef float* copy  # of the rows, in the frame and `pitch` floats apart
+    cdef float* copy  # of the rows and their lengths, in the frame and `pitch` floats apart
     cdef size pitch
-    cdef Scratch framed
     cdef float* dues
     cdef float clock
     cdef bint afresh  # every row is due
@@ -32,9 +31,9 @@ cdef class Leads(Scan):
 
     def __init__(self, DenseRows rows, size room):
         Scan.__init__(self, rows, 0)
-        self.keep, self.pitch = True, padded(rows.d, 4)
+        self.keep, self.pitch = True, padded(rows.d + 1, 4)
         self.copy = <float*>self.arena.take(rows.n * self.pitch, sizeof(float))
-        self.framed = self.arena.scratch(self.team.threads, MOST_LANES * (self.pitch + 1), 4)
+        self.spare_tile = self.arena.scratch(self.team.threads, self.tile_rows * self.pitch + 16, 4)
         self.dues = <float*>self.arena.zeros(padded(rows.n, 64), sizeof(float))
 
     cdef prepare(self):
@@ -44,7 +43,7 @@ cdef class Leads(Scan):
     cdef void copy_rows(self, int thread, size start, size stop) noexcept nogil:
         cdef Row fetched[MOST_LANES]
         cdef int rows[MOST_LANES]
-        cdef float* framed = <float*>mine(self.framed, thread)  # since the kernel overruns
+        cdef float* framed = <float*>mine(self.spare_tile, thread)  # since the kernel overruns
         cdef size some
         while start < stop and not self.packed:
             some = min(<size>MOST_LANES, stop - start)
@@ -106,7 +105,7 @@ cdef class Leads(Scan):
         cdef float* tile = <float*>mine(self.spare_tile, thread)
         cdef size i, at = changes.count
         count = min(count, self.tile_rows)
-        self.kernels.pack_copied(self.copy, self.pitch, self.rows.d, rows, tile)
+        self.kernels.pack_copied(self.copy, self.pitch, rows, tile)
         self.label_tile(thread, tile, rows, count, ranking, found)
         for i in range(count, self.tile_rows):
             found[i] = found[count - 1]

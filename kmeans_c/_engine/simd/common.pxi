@@ -75,6 +75,22 @@ cdef inline vf frame_row(
     return top
 
 
+cdef inline float square_of(const float* values, size d) noexcept nogil:
+    cdef vf totals[4]
+    cdef vf x
+    cdef size v, j = 0
+    for v in range(4):
+        totals[v] = f_set(0)
+    while j + TILE <= d:
+        for v in range(4):
+            x, j = f_load(values + j), j + LANES
+            totals[v] = f_fma(x, x, totals[v])
+    while j < d:
+        x, j = f_first(values + j, <int>min(d - j, <size>LANES)), j + LANES
+        totals[0] = f_fma(x, x, totals[0])
+    return f_total(f_add(f_add(totals[0], totals[1]), f_add(totals[2], totals[3])))
+
+
 cdef inline float greatest(vf a) noexcept nogil:
     return -f_least(f_sub(f_set(0), a))
 

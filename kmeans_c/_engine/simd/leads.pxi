@@ -6,26 +6,39 @@
 cdef void copy_framed(
     const Row* rows, bint single, size count, const Frame* shared, float* out, size pitch
 ) noexcept nogil:
-    """Store rows `pitch` floats apart. Up to a vector past the last is overwritten."""
+    """Store rows `pitch` floats apart, each with its length. Up to a vector more is overwritten."""
     cdef Frame frame = shared[0]
     cdef size i
     for i in range(count):
-        frame_row(rows[i], single, False, &frame, out + i * pitch)
+        if single:
+            frame_row(rows[i], True, False, &frame, out + i * pitch)
+        else:
+            frame_row(rows[i], False, False, &frame, out + i * pitch)
+    for i in range(count):
+        out[i * pitch + frame.d] = sqrtf(square_of(out + i * pitch, frame.d))
 
 
-cdef void pack_copied(
-    const float* copy, size pitch, size d, const int* rows, float* tile
-) noexcept nogil:
-    """Fill a tile with these rows, and meanwhile fetch a tile's worth that follow in the list."""
-    cdef Row places[LANES]
-    cdef size v, i
+cdef void pack_copied(const float* copy, size pitch, const int* rows, float* tile) noexcept nogil:
+    """Fill `pitch` columns of a tile with these rows, four at a time. Meanwhile fetch a tile's
+    worth that follow in the list."""
+    cdef const float* places[LANES]
+    cdef vf quads[4]
+    cdef size v, i, j
     for v in range(4):
         for i in range(LANES):
             cpu_prefetch(copy + rows[TILE + i] * pitch)
             places[i] = copy + rows[i] * pitch
         for i in range(LANES if pitch > 16 else 0):
             prefetch(copy + rows[TILE + i] * pitch + 16, 4 * pitch - 64)
-        pack_lanes_as(places, True, NULL, d, tile + v * LANES)
+        j = 0
+        while j < pitch:
+            for i in range(4):
+                quads[i] = f_quads(places + i, j)
+            zip_four(quads)
+            zip_four(quads)
+            for i in range(4):
+                f_store(tile + (j + i) * TILE + v * LANES, quads[i])
+            j += 4
         rows += LANES
 
 

@@ -59,6 +59,7 @@ cdef inline void move_row(
             x = doubles(row, at, at + DLANES, single)
             spread(grid, d_mul(x, prescale), at, depth, gains, loses, at)
         j += 8
+    cpu_prefetch(<const char*>ahead + j * item_bytes(single))
     cpu_prefetch(<const char*>ahead + (d - 1) * item_bytes(single))
     while j < d:
         spread(grid, d_mul(doubles(row, j, d, single), prescale), j, depth, gains, loses, j)

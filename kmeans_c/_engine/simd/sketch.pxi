@@ -54,22 +54,6 @@ cdef void multiply(
     multiply_rows(a, down, across, count, b, length, <const char*>a, 0, out)
 
 
-cdef inline float square_of(const float* values, size d) noexcept nogil:
-    cdef vf totals[4]
-    cdef vf x
-    cdef size v, j = 0
-    for v in range(4):
-        totals[v] = f_set(0)
-    while j + TILE <= d:
-        for v in range(4):
-            x, j = f_load(values + j), j + LANES
-            totals[v] = f_fma(x, x, totals[v])
-    while j < d:
-        x, j = f_first(values + j, <int>min(d - j, <size>LANES)), j + LANES
-        totals[0] = f_fma(x, x, totals[0])
-    return f_total(f_add(f_add(totals[0], totals[1]), f_add(totals[2], totals[3])))
-
-
 cdef inline float finish_sketch(float* sketch, float square, size d) noexcept nogil:
     """Append the length of the rest to the coordinates, and return the whole sketch's error."""
     cdef float e = quick_error(d), t = 3 * e * square + <float>1e-36

@@ -196,7 +196,7 @@ cdef struct Kernels:
     void (*measure_gaps)(const Ranking*, size, float*) noexcept nogil
 
     void (*copy_framed)(const Row*, bint, size, const Frame*, float*, size) noexcept nogil
-    void (*pack_copied)(const float*, size, size, const int*, float*) noexcept nogil
+    void (*pack_copied)(const float*, size, const int*, float*) noexcept nogil
     size (*list_due)(const float*, size, size, float, int*) noexcept nogil
     uint64_t (*postpone)(
         const Ranking*, const TileCenters*, const int*, const int*, float, float*, int*

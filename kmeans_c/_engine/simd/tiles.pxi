@@ -10,36 +10,30 @@
 
 
 cdef inline void pack_lanes_as(
-    const Row* rows, bint single, const Frame* frame, size d, float* tile
+    const Row* rows, bint single, const Frame* shared, float* tile
 ) noexcept nogil:
-    """Without a frame, the rows are in one already, and padded to four values."""
+    cdef Frame frame = shared[0]
     cdef vf v[LANES]
     cdef vf square = f_set(0)
     cdef size i, j = 0
-    while j < d:
+    while j < frame.d:
         for i in range(LANES):
-            if frame != NULL:
-                v[i] = framed(rows[i], j, single, frame)
-            elif j + LANES - 4 < d:
-                v[i] = f_load(<const float*>rows[i] + j)
-            else:
-                v[i] = f_first(<const float*>rows[i] + j, <int>(d - j))
+            v[i] = framed(rows[i], j, single, &frame)
         transpose(v)
         for i in range(LANES):
-            if j + i < d:
+            if j + i < frame.d:
                 f_store(tile + (j + i) * TILE, v[i])
                 square = f_fma(v[i], v[i], square)
         j += LANES
-    f_store(tile + d * TILE, f_sqrt(square))
+    f_store(tile + frame.d * TILE, f_sqrt(square))
 
 
-cdef void pack_lanes(const Row* rows, bint single, const Frame* shared, float* tile) noexcept nogil:
+cdef void pack_lanes(const Row* rows, bint single, const Frame* frame, float* tile) noexcept nogil:
     """Fill the LANES places of a tile that start at `tile`."""
-    cdef Frame frame = shared[0]
     if single:
-        pack_lanes_as(rows, True, &frame, frame.d, tile)
+        pack_lanes_as(rows, True, frame, tile)
     else:
-        pack_lanes_as(rows, False, &frame, frame.d, tile)
+        pack_lanes_as(rows, False, frame, tile)
 
 
 cdef inline void deal_run(
@@ -162,16 +156,18 @@ cdef inline vf score_limit(
 
 
 cdef void try_tile(
-    const float* tile, const TileCenters* centers, Trials* trials, size at
+    const float* tile, const TileCenters* shared, Trials* out, size at
 ) noexcept nogil:
     """Fill in the scores and slack of a tile's rows, which start at row `at` of the block."""
+    cdef TileCenters centers = shared[0]  # copies, which the stores below cannot alias
+    cdef Trials trials = out[0]
     cdef vf scores[8]
     cdef vf closest, length
     cdef int pair[2]
     cdef size v, c, t = 0
     while t < trials.count:
         pair[0], pair[1] = <int>t, <int>min(t + 1, trials.count - 1)
-        score_tile(tile, centers, pair, 2, True, NULL, scores)
+        score_tile(tile, &centers, pair, 2, True, NULL, scores)
         for c in range(2):
             for v in range(4):
                 f_store(trials.scores + pair[c] * trials.pitch + at + v * LANES, scores[4 * c + v])
@@ -181,5 +177,5 @@ cdef void try_tile(
         length = f_load(tile + centers.d * TILE + v * LANES)
         f_store(
             trials.slack + at + v * LANES,
-            f_sub(score_limit(closest, length, centers, True, 0), closest),
+            f_sub(score_limit(closest, length, &centers, True, 0), closest),
         )

@@ -99,6 +99,11 @@ OP vf f_pair_totals(vf a) { return f_across_quads(f_add(a, X86(permute_ps)(a, 0x
 #define f_even_quads(a, b) (a)
 #define f_odd_quads(a, b) (b)
 #endif
+#if LANES == 4
+#define f_quads(p, j) f_load((p)[0] + (j))
+#else
+#define TWO_QUADS(p, j) _mm256_set_m128(_mm_loadu_ps((p)[4] + (j)), _mm_loadu_ps((p)[0] + (j)))
+#endif
 #ifndef BYTE_RUN /* Never called. */
 #define BYTE_RUN 0
 #define i_dot_run(sum, a, b) (sum)

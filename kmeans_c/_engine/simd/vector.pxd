@@ -27,6 +27,7 @@ cdef extern from "vector.h" nogil:
     vf f_load(const float* p)
     vf f_load_once(const float* p)  # for a value with several uses
     vf f_first(const float* p, int n)  # reads n lanes only; the rest are zero
+    vf f_quads(const float** p, Py_ssize_t j)  # quad i is read from p[4 * i] + j
     vf f_narrow(vd low, vd high)
     void f_store(float* p, vf a)
     vf f_add(vf a, vf b)

@@ -62,6 +62,7 @@ OP double d_total(vd a) {
     return _mm_cvtsd_f64(_mm_add_sd(_mm256_castpd256_pd128(a), _mm256_extractf128_pd(a, 1)));
 }
 
+#define f_quads TWO_QUADS
 #define f_even_quads(a, b) _mm256_permute2f128_ps(a, b, 0x20)
 #define f_odd_quads(a, b) _mm256_permute2f128_ps(a, b, 0x31)
 #define VNNI(name) _mm256_##name##_avx_epi32

@@ -49,6 +49,8 @@ OP double d_total(vd a) {
     return _mm_cvtsd_f64(_mm_add_sd(_mm512_castpd512_pd128(a), _mm512_extractf64x2_pd(a, 2)));
 }
 
+#define f_quads(p, j) \
+    _mm512_insertf32x8(_mm512_castps256_ps512(TWO_QUADS(p, j)), TWO_QUADS((p) + 8, j), 1)
 #define f_even_quads(a, b) _mm512_shuffle_f32x4(a, b, 0x88)
 #define f_odd_quads(a, b) _mm512_shuffle_f32x4(a, b, 0xDD)
 #define i_store_shorts(p, a) _mm256_storeu_si256((__m256i *)(p), _mm512_cvtsepi32_epi16(a))
