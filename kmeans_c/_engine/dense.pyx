@@ -283,7 +283,7 @@ cdef class DenseRows(Rows):
     cdef void survey(self, int thread, size start, size stop, Extent* extent) noexcept nogil:
         cdef Row fetched[BATCH]
         cdef int rows[BATCH]
-        cdef size at, some, strip = max(2048 // self.d, 8)  # rows that are read side by side
+        cdef size at, some, strip = max(2048 // self.d, 16)  # rows that are read side by side
         while start < stop:
             some, at = min(self.batch, stop - start), 0
             count_from(start, some, rows)

@@ -1,25 +1,48 @@
 # Single passes that summarise: the range of each column, the largest magnitude, changed labels.
 
 
+cdef inline void survey_columns(
+    const Row* rows, bint single, size count, size d, size j, size width, size ahead, Extent* extent
+) noexcept nogil:
+    """One or two vectors of columns from j on. Meanwhile fetches what lies `ahead` bytes on."""
+    cdef vd low[2]
+    cdef vd high[2]
+    cdef vd finest[2]
+    cdef vd squares[2]
+    cdef vd x, zero = d_set(0)
+    cdef size i, v, at
+    for v in range(width):
+        at = j + v * DLANES
+        low[v], high[v] = d_load(extent.low + at), d_set(-INFINITY)
+        finest[v], squares[v] = l_bits(l_sub(d_bits(d_load(extent.finest + at)), l_set(1))), zero
+    for i in range(count):
+        cpu_prefetch(<const char*>rows[i] + ahead + j * item_bytes(single))
+        for v in range(width):
+            at = j + v * DLANES
+            x = doubles(rows[i], at, at + DLANES if width == 2 else d, single)
+            low[v], high[v] = d_min(x, low[v]), d_max(x, high[v])
+            squares[v] = d_add(squares[v], d_mul(x, x))
+            # One step down, zero becomes NaN, which the minimum passes over.
+            finest[v] = d_min(l_bits(l_sub(d_bits(d_abs(x)), l_set(1))), finest[v])
+    for v in range(width):
+        at = j + v * DLANES
+        x = d_add(d_max(high[v], d_load(extent.high + at)), d_mul(squares[v], zero))
+        d_store(extent.low + at, low[v])
+        d_store(extent.high + at, x)
+        d_store(extent.finest + at, l_bits(l_add(d_bits(finest[v]), l_set(1))))
+        d_store(extent.squares + at, d_add(d_load(extent.squares + at), squares[v]))
+
+
 cdef inline void survey_as(
     const Row* rows, bint single, size count, size d, Extent* extent
 ) noexcept nogil:
-    cdef vd x, low, high, finest, squares, zero = d_set(0)
-    cdef size i, j = 0, ahead = <const char*>rows[count - 1] - <const char*>rows[0]
+    cdef size j = 0, ahead = <const char*>rows[count - 1] - <const char*>rows[0]
+    ahead += d * item_bytes(single)
+    while j + LANES <= d:
+        survey_columns(rows, single, count, d, j, 2, ahead, extent)
+        j += LANES
     while j < d:
-        low, high = d_load(extent.low + j), d_set(-INFINITY)
-        finest, squares = d_load(extent.finest + j), zero
-        for i in range(count):
-            cpu_prefetch(<const char*>rows[i] + ahead + (d + j) * item_bytes(single))
-            x = doubles(rows[i], j, d, single)
-            low, high = d_min(x, low), d_max(x, high)
-            squares = d_add(squares, d_mul(x, x))
-            x = d_abs(x)
-            finest = d_min(d_where_less(zero, x, x, d_set(INFINITY)), finest)
-        d_store(extent.low + j, low)
-        d_store(extent.high + j, d_add(d_max(high, d_load(extent.high + j)), d_mul(squares, zero)))
-        d_store(extent.squares + j, d_add(d_load(extent.squares + j), squares))
-        d_store(extent.finest + j, finest)
+        survey_columns(rows, single, count, d, j, 1, ahead, extent)
         j += DLANES
 
 
