@@ -169,6 +169,16 @@ def test_bounds_change_to_finer_codes_in_mid_run(rng, level, monkeypatch, stretc
     assert made[-1].fine
 
 
+@pytest.mark.parametrize("search", ["boxes", "gaps"])
+def test_rows_that_are_ordered_in_bands(rng, monkeypatch, search):
+    monkeypatch.setattr(plan.BANDED[plan.SEARCHES[search]], "band", 700)
+    x, options = data(rng, "blobs", 5000, 3), {"init": "k-means++", "random_state": 0}
+    with using("exact"):
+        expected = KMeans_class(40, 8, **options).fit(x)
+    with using(search):
+        assert_same_fit(KMeans_class(40, 8, n_threads=3, **options).fit(x), expected)
+
+
 @pytest.mark.parametrize(("rank", "kind"), [(12, plan.Sketch), (256, plan.Bounds)])
 def test_predict_uses_sketches_only_where_the_centres_suit_them(rng, level, rank, kind):
     x = (rng.standard_normal((7000, rank)) @ rng.standard_normal((rank, 256))).astype(np.float32)

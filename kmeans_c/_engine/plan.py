@@ -16,6 +16,10 @@ from kmeans_c._engine.search.scan import RowScan, Scan
 from kmeans_c._engine.search.sketch import Sketch
 from kmeans_c._engine.simd import dispatch
 
+# Rows that stay in the cache while they are read out of order. Boxes are larger within such a band
+# than among all the rows, which costs little unless there are hundreds of centres.
+BAND_ROWS = 1 << 19
+
 
 class Split(Islands):
     def search_for(self, rows: Rows, k: int, passes: int, room: int) -> Search:
@@ -23,6 +27,15 @@ class Split(Islands):
         return kind(rows, room if passes > 1 else 0)
 
 
+class BandedBoxes(Boxes):
+    band = BAND_ROWS
+
+
+class BandedGaps(Gaps):
+    band = BAND_ROWS
+
+
+BANDED: dict[type[Search], type[Search]] = {Boxes: BandedBoxes, Gaps: BandedGaps}
 SEARCHES: dict[str, type[Search]] = {
     "exact": Search,
     "scan": Scan,
@@ -137,7 +150,8 @@ def _one_frame(rows: Rows, k: int, passes: int, room: int, seeding: bool) -> typ
     valid = _valid(rows, k, room, seeding)
     wanted = [SEARCHES[forced]] if forced else []
     wanted += [*_fastest_first(rows, k, passes, room, seeding), FineBounds, Search]
-    return next(kind for kind in wanted if kind in valid)
+    kind = next(kind for kind in wanted if kind in valid)
+    return BANDED.get(kind, kind) if (passes if seeding else k) <= 256 else kind
 
 
 def search(rows: Rows, k: int, passes: int, room: int, seeding: bool = False) -> type[Search]:

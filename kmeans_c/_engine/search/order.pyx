@@ -182,8 +182,9 @@ cdef void counts_to_places(int* counts, size chunks, size cells, size place) noe
             place += count
 
 
-cdef order_rows(DenseRows rows, int* order):
-    """Fill `order` with the indices of all rows."""
+cdef order_rows(DenseRows rows, size band, int* order):
+    """Fill `order` with the indices of all rows. Each run of about `band` is sorted apart."""
+    cdef size i, bands = ceil_div(rows.n, band)
     cdef Sorter sorter = Sorter()
     cdef Arena arena = Arena()
     sorter.rows, sorter.order, sorter.leaf = rows, order, 4 * rows.kernels.lanes
@@ -193,4 +194,5 @@ cdef order_rows(DenseRows rows, int* order):
     sorter.places = <int*>arena.take(ceil_div(rows.n, sorter.chunk) * CELLS, sizeof(int))
     with nogil:
         count_from(0, rows.n, order)
-        sorter.sort_together(0, rows.n, 0)
+        for i in range(bands):
+            sorter.sort_together(i * rows.n // bands, (i + 1) * rows.n // bands, 0)

@@ -1,3 +1,4 @@
 from kmeans_c._engine.search.scan import Scan
 
-class Tiled(Scan): ...
+class Tiled(Scan):
+    band: int

@@ -11,12 +11,14 @@ from kmeans_c._engine.simd.table cimport TRIAL_ROWS, Boxed, Matrix, Trials, ceil
 
 
 cdef class Tiled(Scan):
+    band = 0  # if set, rows are ordered only among about this many consecutive ones
+
     def __init__(self, DenseRows rows):
         Scan.__init__(self, rows, 4 * (rows.d + 1))
         self.doubted = 1  # rows that are settled whole are never checked
         self.leaves = ceil_div(rows.n, self.tile_rows)
         self.order = <int*>self.arena.take(rows.n, sizeof(int))
-        order_rows(rows, self.order)
+        order_rows(rows, self.band or rows.n, self.order)
         self.known = <int64_t*>self.arena.take(padded(rows.n, TRIAL_ROWS), sizeof(int64_t))
 
     cdef size rows_in(self, size leaf) noexcept nogil:

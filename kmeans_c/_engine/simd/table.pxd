@@ -287,5 +287,5 @@ cdef inline size sweep_bytes(size rows, size groups, size slots) noexcept nogil:
 
 
 cdef inline size sketch_bytes(size d, size k, size lanes) noexcept nogil:
-    """The scratch for `rank_sketched`: 16 rows, and for a vector of them, scores, pairs and words."""
+    """The scratch for `rank_sketched`: 16 rows, and the scores and pairs of a vector of them."""
     return 64 * padded(d, 16) + 9 * padded(k, 16) * lanes
