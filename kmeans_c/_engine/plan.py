@@ -35,7 +35,7 @@ class BandedGaps(Gaps):
     band = BAND_ROWS
 
 
-BANDED: dict[type[Search], type[Search]] = {Boxes: BandedBoxes, Gaps: BandedGaps}
+BANDED: dict[type[Search], type[Boxes | Gaps]] = {Boxes: BandedBoxes, Gaps: BandedGaps}
 SEARCHES: dict[str, type[Search]] = {
     "exact": Search,
     "scan": Scan,
@@ -111,7 +111,8 @@ def _fastest_first(rows: Rows, k: int, passes: int, room: int, seeding: bool) ->
     K, for one pass and for twenty."""
     n, d = rows.n, rows.d
     boxes = d <= 3 + (n >= 1 << 19)
-    long_floats = rows.single and d >= 512 and n >= 8192  # reading their codes is most of a pass
+    wide_floats = rows.single and d >= 512
+    long_floats = wide_floats and n >= 8192  # reading their codes is most of a pass
     if seeding and d <= 24 and passes >= 20 + 5 * d and n >= 2048:  # the epochs reuse the order
         return [Boxes, Gaps, Scan] if boxes else [Gaps, Scan]
     if seeding:  # each pass is bound by memory, so the smallest copy wins
@@ -140,7 +141,7 @@ def _fastest_first(rows: Rows, k: int, passes: int, room: int, seeding: bool) ->
     if d <= 24 or (d <= 40 and k <= 32):
         return [Leads if k < min(20 + 5 * d, 49) else Gaps, FineBounds if k * d >= 1000 else Scan]
     # With fewer centres, 8 bits save less than their close calls cost.
-    enough = 128 if rows.single and d >= 512 else 250 if _fast_bytes() else 500
+    enough = 128 if wide_floats else 250 if _fast_bytes() else 500
     if long_floats or (d > 48 and k >= (64 if room < 2 * d + 56 else enough)):
         return [Bounds]
     return [FineBounds]
@@ -151,7 +152,11 @@ def _one_frame(rows: Rows, k: int, passes: int, room: int, seeding: bool) -> typ
     wanted = [SEARCHES[forced]] if forced else []
     wanted += [*_fastest_first(rows, k, passes, room, seeding), FineBounds, Search]
     kind = next(kind for kind in wanted if kind in valid)
-    return BANDED.get(kind, kind) if (passes if seeding else k) <= 256 else kind
+    banded = BANDED.get(kind)
+    # With one band the two are alike, and a change of kind would order the rows again.
+    if banded and rows.n > banded.band and (passes if seeding else k) <= 256:
+        return banded
+    return kind
 
 
 def search(rows: Rows, k: int, passes: int, room: int, seeding: bool = False) -> type[Search]:

@@ -47,10 +47,10 @@ cdef void move_weighted(
 
 
 cdef inline void move_row(
-    const Grid* grid, Row row, Row ahead, bint single, size d, size depth, int64_t* gains,
-    int64_t* loses,
+    const Grid* grid, Row row, Row ahead, bint single, size d, size depth, vd prescale,
+    int64_t* gains, int64_t* loses,
 ) noexcept nogil:
-    cdef vd x, prescale = d_set(ldexp(1, PRESCALE))
+    cdef vd x
     cdef size part, at, j = 0
     while j + 8 <= d:
         cpu_prefetch(<const char*>ahead + j * item_bytes(single))
@@ -71,14 +71,15 @@ cdef inline void move_plain(
     int64_t** gains, int64_t** loses, size count,
 ) noexcept nogil:
     cdef Grid grid = shared[0]  # a copy, which the stores below cannot alias
+    cdef vd prescale = d_set(ldexp(1, PRESCALE))
     cdef size i, lead = 2 if d > 128 else 8
     cdef Row ahead
     for i in range(count):
         ahead = rows[min(i + lead, count - 1)]
         if loses[i] == NULL:
-            move_row(&grid, rows[i], ahead, single, d, depth, gains[i], NULL)
+            move_row(&grid, rows[i], ahead, single, d, depth, prescale, gains[i], NULL)
         else:
-            move_row(&grid, rows[i], ahead, single, d, depth, gains[i], loses[i])
+            move_row(&grid, rows[i], ahead, single, d, depth, prescale, gains[i], loses[i])
 
 
 cdef void move(
