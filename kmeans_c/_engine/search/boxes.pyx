@@ -150,6 +150,7 @@ cdef class Boxes(Leaves):
         cdef Ranking ranking
         cdef Changes changes
         cdef size box, leaf
+        ranking.step = 0
         ranking.ids, ranking.sharp, ranking.scores, changes.count = path.ids, True, NULL, 0
         for box in range(first, last):
             self.open(path, 1, box)

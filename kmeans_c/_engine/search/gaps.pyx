@@ -53,6 +53,7 @@ cdef class Gaps(Leaves):
         cdef Changes changes
         cdef float* gaps
         cdef size leaf
+        ranking.step = 0
         ranking.ids, ranking.scores, changes.count = ids, <float*>mine(self.scores, thread), 0
         for leaf in range(first, last):
             gaps = self.gaps + leaf * self.pitch

@@ -77,7 +77,7 @@ cdef class Leads(Scan):
         cdef Changes changes
         cdef size at, count, end
         ranking.ids, ranking.count, ranking.scores = self.everyone, self.k, NULL
-        ranking.sharp, changes.count = False, 0
+        ranking.sharp, ranking.step, changes.count = False, 0, 0
         while start < stop:
             end = min(start + (SPAN if self.packed else BATCH), stop)
             Leads.copy_rows(self, thread, start, end)

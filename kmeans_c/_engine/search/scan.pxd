@@ -16,7 +16,7 @@ cdef struct Changes:  # rows waiting to be moved in the sums
 
 cdef class Scan(Search):
     cdef DenseRows dense
-    cdef size tile_rows, tile_floats
+    cdef size tile_rows, tile_floats, step
     cdef float* tiles
     cdef Scratch spare_tile, shortlists
     cdef TileCenters screen

@@ -13,12 +13,13 @@ from kmeans_c._engine.simd.cpu cimport lowest_bit, shared_get, shared_swap
 from kmeans_c._engine.simd.table cimport (
     MOST_LANES,
     MOST_TILE,
-    RUN_COLUMNS,
     Matrix,
     Ranking,
     Row,
     Trials,
     ceil_div,
+    item_bytes,
+    padded,
     row_of,
     size,
 )
@@ -63,6 +64,8 @@ cdef class Scan(Search):
 
     cdef prepare(self):
         self.size_screen(self.k)
+        self.step = self.tile_rows * self.rows.d * item_bytes(self.dense.single)
+        self.step = padded(self.step // max(self.k // 2, 1), 64) if self.rows.d > 4 else 0
         self.shortlists = self.run_arena.scratch(self.team.threads, self.k, 8 + 2 * sizeof(int))
 
     cdef int pack_centers(self, const Matrix* centers) except -1 nogil:
@@ -102,7 +105,7 @@ cdef class Scan(Search):
             tile = self.tiles + start * (self.rows.d + 1)
         if self.packed:
             return tile
-        if self.rows.d <= RUN_COLUMNS and self.dense.run.count >= start + self.tile_rows:
+        if self.dense.run.count >= start + self.tile_rows:
             self.kernels.pack_run(
                 row_of(&self.dense.run, start), self.dense.single, &self.frame, tile
             )
@@ -124,6 +127,10 @@ cdef class Scan(Search):
     ) noexcept nogil:
         """Label a tile's worth of rows, and return a bit for each that is in doubt."""
         cdef const float* tile = Scan.tile_at(self, thread, start)
+        ranking.step = 0
+        if not self.packed and self.dense.run.count > start + 3 * self.tile_rows:
+            ranking.ahead = <const char*>row_of(&self.dense.run, start + 2 * self.tile_rows)
+            ranking.step = self.step
         if self.k >= MANY_CENTERS and not ranking.sharp:
             return self.kernels.rank_all(tile, &self.screen, ranking, found)
         return self.kernels.rank(tile, &self.screen, ranking, found)
@@ -173,7 +180,7 @@ cdef class Scan(Search):
             return 0
         self.pack(thread, rows, count, tile)
         ranking.ids, ranking.count = self.everyone, self.k
-        ranking.sharp, ranking.scores = True, NULL
+        ranking.sharp, ranking.scores, ranking.step = True, NULL, 0
         cdef uint64_t doubts = self.kernels.rank(tile, &self.screen, &ranking, found)
         if not doubts:
             return 0

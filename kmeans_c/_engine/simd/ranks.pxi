@@ -71,10 +71,12 @@ cdef inline uint64_t rank_as(
     cdef int tags = (1 << centers.tag_bits) - 1
     cdef Leaders leaders
     cdef vf squares[4]
-    cdef size k = 0, count = ranking.count
+    cdef size k = 0, count = ranking.count, step = ranking.step
+    cdef const char* ahead = ranking.ahead
     clear_leaders(&leaders, tags)
     square_lengths(tile, centers.d, squares)
     while k + 2 <= count:
+        prefetch(ahead + k // 2 * step, step)
         rank_some(tile, &centers, ids, k, 2, sharp, squares, &leaders, out)
         k += 2
     if k < count:
@@ -122,7 +124,8 @@ cdef uint64_t rank_all(
     cdef vf files[4 * 16]
     cdef vf line[4]
     cdef vf squares[4]
-    cdef size v
+    cdef const char* ahead = ranking.ahead
+    cdef size v, step = ranking.step
     clear_leaders(&by_line, tags)
     clear_leaders(&by_file, tags)
     square_lengths(tile, centers.d, squares)
@@ -133,6 +136,8 @@ cdef uint64_t rank_all(
             line[v] = f_set(FAR)
         k = 0
         while k + 2 <= min(width, count - first):
+            prefetch(ahead, step)
+            ahead += step
             fold_some(tile, &centers, first + k, 2, line, files + 4 * k)
             k += 2
         if k < min(width, count - first):

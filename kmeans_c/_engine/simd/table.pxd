@@ -12,7 +12,7 @@ cdef enum:
     MOST_TILE = 64   # a tile is four vectors of rows
     FAN = 8          # children of a box
     BOX_COLUMNS = 8  # the most that boxes can have
-    RUN_COLUMNS = 4  # and the most for `pack_run`
+    RUN_COLUMNS = 4
     CELL_REACH = 1024  # in the frame: longer rows lie in no cell
     SKETCH = 32      # values in a sketch
     TRIAL_ROWS = 256  # in a block of k-means++
@@ -62,6 +62,8 @@ cdef struct Ranking:  # of some centres, for the rows of one tile
     size count
     bint sharp       # which form of score to use
     float* scores    # out, unless NULL: a tile's worth for each centre
+    const char* ahead  # rows to start loading meanwhile,
+    size step          # this many bytes for each two centres
     float limits[MOST_TILE]  # out: per row, no centre that scores higher is nearest
     float seconds[MOST_TILE]  # out: per row, the runner-up's score
 

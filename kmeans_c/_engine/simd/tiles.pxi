@@ -62,9 +62,16 @@ cdef inline void deal_any_run(
 
 
 cdef void pack_run(Row first, bint single, const Frame* frame, float* tile) noexcept nogil:
-    """Fill a whole tile from rows of up to RUN_COLUMNS that lie end to end."""
+    """Fill a whole tile from rows that lie end to end."""
+    cdef Row rows[LANES]
     cdef vf x, square
     cdef size v, j, d = frame.d
+    if d > RUN_COLUMNS:
+        for v in range(4):
+            for j in range(LANES):
+                rows[j] = <const char*>first + (v * LANES + j) * d * item_bytes(single)
+            pack_lanes(rows, single, frame, tile + v * LANES)
+        return
     if single:
         deal_any_run(<const float*>first, d, frame.origin32, frame.scale32, tile)
     else:
