@@ -7,18 +7,21 @@ from kmeans_c._engine.simd.table cimport size
 
 cdef enum:
     RUN = 256  # rows whose masses are summed together
+    GROUP = 16  # runs, likewise
+    PIECE = 32  # rows that a draw skips at a time
 
 
 cdef class Masses:
     cdef Rows rows
     cdef Arena arena
     cdef double[::1] closest
-    cdef size runs
+    cdef size runs, groups
     cdef double* sums     # per run
-    cdef double* running  # the total of the sums before each run
+    cdef double* totals   # per group
+    cdef double* running  # the sum of the totals before each group
     cdef int64_t* stale   # per run, whether a row has changed since its sum
 
-    cdef size rows_in(self, size run) noexcept nogil
+    cdef double mass_of(self, size start, size most) noexcept nogil
     cdef int reset(self, size start, size stop, int thread) except -1 nogil
     cdef int reweigh(self, size start, size stop, int thread) except -1 nogil
     cdef int accumulate(self) except -1 nogil

@@ -17,12 +17,16 @@ cdef class Masses:
     def __init__(self, Rows rows, closest):
         self.rows, self.closest, self.arena = rows, closest, Arena()
         self.runs = ceil_div(rows.n, RUN)
-        self.sums = <double*>self.arena.take(3 * self.runs + 1, 8)
-        self.stale = <int64_t*>(self.sums + self.runs)
-        self.running = self.sums + 2 * self.runs
+        self.groups = ceil_div(self.runs, GROUP)
+        self.sums = <double*>self.arena.zeros(2 * self.groups * (GROUP + 1) + 1, 8)
+        self.stale = <int64_t*>(self.sums + self.groups * GROUP)
+        self.totals = self.sums + 2 * self.groups * GROUP
+        self.running = self.totals + self.groups
 
-    cdef size rows_in(self, size run) noexcept nogil:
-        return min(<size>RUN, self.rows.n - run * RUN)
+    cdef double mass_of(self, size start, size most) noexcept nogil:
+        """The mass of up to `most` rows."""
+        cdef const double* weights = NULL if self.rows.weight == NULL else self.rows.weight + start
+        return self.rows.kernels.mass(&self.closest[start], weights, min(most, self.rows.n - start))
 
     cdef int reset(self, size start, size stop, int thread) except -1 nogil:
         """Before the first pick a row's chance is its weight."""
@@ -34,27 +38,22 @@ cdef class Masses:
         return 0
 
     cdef int reweigh(self, size start, size stop, int thread) except -1 nogil:
-        cdef const double* weights = self.rows.weight
-        cdef size run
-        for run in range(start, stop):
-            if self.stale[run]:
-                self.stale[run], self.sums[run] = False, self.rows.kernels.mass(
-                    &self.closest[run * RUN], NULL if weights == NULL else weights + run * RUN,
-                    Masses.rows_in(self, run),
-                )
+        cdef size group, run
+        for group in range(start, stop):
+            for run in range(group * GROUP, (group + 1) * GROUP):
+                if self.stale[run]:
+                    self.stale[run], self.sums[run] = False, Masses.mass_of(self, run * RUN, RUN)
+            self.totals[group] = self.rows.kernels.mass(self.sums + group * GROUP, NULL, GROUP)
         return 0
 
     cdef int accumulate(self) except -1 nogil:
         """Catch up with `closest`, before any draw."""
         cdef double total = 0
-        cdef size run
-        self.rows.team.run(
-            <Task>Masses.reweigh, <void*>self, self.runs, self.rows.team.chunk(self.runs, 100, 8)
-        )
-        self.running[0] = 0
-        for run in range(self.runs):
-            total += self.sums[run]
-            self.running[run + 1] = total
+        cdef size group, chunk = self.rows.team.chunk(self.groups, 100 * GROUP, 1)
+        self.rows.team.run(<Task>Masses.reweigh, <void*>self, self.groups, chunk)
+        for group in range(self.groups):
+            total += self.totals[group]
+            self.running[group + 1] = total
         return 0
 
     cdef object exact_mass(self, size start, size stop):
@@ -83,18 +82,24 @@ cdef class Masses:
 
     cdef size draw(self, double chance) except -2 nogil:
         """The first row at which the running mass passes chance * total; -1 if there is no mass."""
-        cdef double before, after, total = self.running[self.runs], goal = chance * total
+        cdef double before, after, total = self.running[self.groups], goal = chance * total
         # A running sum has this many roundings at most, and each product may underflow.
-        cdef double error = (self.runs + 2 * RUN) * 4.5e-16 * total + self.rows.n * 1e-307
-        cdef size i, middle, low = 0, high = self.runs
-        while high - low > 1:
-            middle = (low + high) // 2
-            if self.running[middle] > goal:
-                high = middle
-            else:
-                low = middle
-        after = self.running[low]
-        for i in range(low * RUN, low * RUN + Masses.rows_in(self, low)):
+        cdef double error = (self.groups + 2 * RUN) * 4.5e-16 * total + self.rows.n * 1e-307
+        cdef size i, run, at, group = 0, span = self.groups
+        while span > 1:
+            group += span // 2 * (self.running[group + span // 2] <= goal)
+            span -= span // 2
+        cdef size last = min((group + 1) * GROUP, self.runs) - 1
+        run, before = group * GROUP, self.running[group]
+        while run < last and (after := before + self.sums[run]) <= goal:
+            run, before = run + 1, after
+        at = run * RUN
+        while at + PIECE < min((run + 1) * RUN, self.rows.n):
+            if (after := before + Masses.mass_of(self, at, PIECE)) > goal:
+                break
+            at, before = at + PIECE, after
+        after = before
+        for i in range(at, min(at + PIECE, self.rows.n)):
             before = after
             after += self.closest[i] * (1 if self.rows.weight == NULL else self.rows.weight[i])
             if after > goal:

@@ -12,7 +12,8 @@ from kmeans_c._engine.search.columns import Columns
 from kmeans_c._engine.search.gaps import Gaps
 from kmeans_c._engine.search.islands import Islands, anchors
 from kmeans_c._engine.search.leads import Leads
-from kmeans_c._engine.search.scan import RowScan, Scan
+from kmeans_c._engine.search.rowscan import RowScan
+from kmeans_c._engine.search.scan import Scan
 from kmeans_c._engine.search.sketch import Sketch
 from kmeans_c._engine.simd import dispatch
 
@@ -130,8 +131,12 @@ def _fastest_first(rows: Rows, k: int, passes: int, room: int, seeding: bool) ->
         return [Bounds] if k >= 100 else [*few, FineBounds]
     if boxes and k >= 32 and n >= 2048:
         return [Boxes, Gaps, Scan]
-    if k <= 8 and n * d <= 1 << 18:  # a panel would be mostly empty, and the rows stay in the cache
-        return [Scan]
+    if k <= 12 and n * d <= 1 << 18:  # the rows stay in the cache
+        few = [RowScan] if d >= max(n, 128) else []  # so few rows soon converge
+        if k <= 8:  # a panel would be mostly empty
+            return [*few, Scan]
+        if few:
+            return few
     if k <= 4 and d >= 96 and passes <= 64:  # bounds would not repay coding the rows
         return [RowScan, FineBounds]
     if n < 1024:
@@ -181,6 +186,8 @@ def one_pass(kind: type[Search], rows: Rows, centers: Centers) -> Search:
     """The search for one pass with these very centres: a sketch if they prove to suit one, and
     otherwise the planned `kind`. Costs are cycles a row."""
     n, d, k = rows.n, rows.d, centers.count
+    if kind is RowScan and centers.array.itemsize == 8:
+        return Scan(rows, 0)
     repaid = n >= 4000 + 2_400_000 // k  # so that a look in vain costs little
     if kind is Bounds and not forced and repaid and d <= SKETCH_COLUMNS and k <= TAGGED_CENTERS:
         worth = (k * (d / 32 + 0.5) + 0.7 * d) * (0.5 if _fast_bytes() else 0.75)

@@ -8,13 +8,17 @@ from kmeans_c._engine.simd.table cimport PRESCALE, Grid, ceil_div, padded, size
 
 
 cdef inline int exponent_above(double value) noexcept:
-    cdef int exponent
-    frexp(value, &exponent)
+    """As `frexp` gives it. That call would take a thirtieth of a fit of a few wide rows."""
+    cdef int64_t bits
+    memcpy(&bits, &value, 8)
+    cdef int exponent = (bits >> 52 & 2047) - 1022
+    if not -1022 < exponent < 1025:
+        frexp(value, &exponent)
     return exponent
 
 
 cdef inline double two_to(int exponent) noexcept:
-    """For a normal result. `ldexp` would take a twentieth of a fit of a few wide rows."""
+    """For a normal result. `ldexp` is slow too."""
     cdef int64_t bits = <int64_t>(exponent + 1023) << 52
     cdef double value
     memcpy(&value, &bits, 8)

@@ -23,7 +23,8 @@ cdef class Search:
     cdef int* order       # of the rows in k-means++'s blocks; NULL for their own
     cdef size k
     cdef Matrix centers
-    cdef int64_t[::1] labels
+    cdef Py_buffer label_view
+    cdef int64_t* labels
     cdef Sums sums
     cdef size passes
 

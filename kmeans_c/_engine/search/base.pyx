@@ -2,8 +2,10 @@
 
 Faster searches screen first, and bring only their close calls to `nearest`.
 """
+from cpython.buffer cimport PyBUF_WRITABLE, PyBuffer_Release, PyObject_GetBuffer
 from libc.math cimport INFINITY, fabs, sqrt
 from libc.stdint cimport int64_t
+from libc.string cimport memset
 
 from kmeans_c._engine.memory cimport Arena
 from kmeans_c._engine.rows cimport BATCH, Centers, Rows, count_from
@@ -19,13 +21,20 @@ cdef class Search:
     def __init__(self, Rows rows, size room):
         self.setup(rows, room)
 
+    def __dealloc__(self):
+        PyBuffer_Release(&self.label_view)
+
     cdef setup(self, Rows rows, size room):
         self.rows, self.team, self.kernels, self.arena = rows, rows.team, rows.kernels, Arena()
         self.keep, self.frame.scale = room > 0, 1
 
     cpdef begin(self, size k, labels, Sums sums):
         """Start afresh with k centres, writing to `labels`, and moving rows in `sums` if given."""
-        self.k, self.labels, self.sums, self.passes = k, labels, sums, 0
+        PyBuffer_Release(&self.label_view)
+        PyObject_GetBuffer(labels, &self.label_view, PyBUF_WRITABLE)  # a memoryview costs more
+        if self.label_view.len < self.rows.n * 8 or self.label_view.itemsize != 8:
+            raise ValueError("labels needs an int64 for every row")
+        self.k, self.labels, self.sums, self.passes = k, <int64_t*>self.label_view.buf, sums, 0
         self.prepare()
 
     cdef prepare(self):
@@ -102,12 +111,13 @@ cdef class Search:
         cdef int which[BLOCK]
         cdef int old[BLOCK]
         cdef int new[BLOCK]
-        cdef int64_t* labels = &self.labels[start]
+        cdef int64_t* labels = self.labels + start
         cdef size i, at
         if self.passes == 0:
             for i in range(count):
-                labels[i], old[i] = found[i], -1
+                labels[i] = found[i]
             if self.sums is not None:
+                memset(old, -1, count * sizeof(int))
                 count_from(start, count, which)
                 self.sums.move(thread, self.rows, which, old, found, count)
             return

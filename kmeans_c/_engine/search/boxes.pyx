@@ -9,6 +9,7 @@ from kmeans_c._engine.dense cimport DenseRows
 from kmeans_c._engine.memory cimport Scratch, mine
 from kmeans_c._engine.search.leaves cimport Leaves
 from kmeans_c._engine.search.scan cimport Changes
+from kmeans_c._engine.simd.cpu cimport lowest_bit
 from kmeans_c._engine.simd.table cimport (
     BOX_COLUMNS,
     FAN,
@@ -17,6 +18,7 @@ from kmeans_c._engine.simd.table cimport (
     Ranking,
     Row,
     ceil_div,
+    prefetch,
     size,
     value_at,
 )
@@ -145,6 +147,18 @@ cdef class Boxes(Leaves):
                 self.side_of(level - 1, box * FAN), &self.wide, here.ids, here.count, here.children
             )
 
+    cdef void expect_contested(self, const Opened* box) noexcept nogil:
+        """Start loading the leaves that have several candidates."""
+        cdef unsigned seen = 0, contested = 0
+        cdef size i, leaf
+        for i in range(box.count):
+            contested, seen = contested | seen & box.children[i], seen | box.children[i]
+        while contested:
+            leaf, contested = box.box * FAN + lowest_bit(contested), contested & (contested - 1)
+            prefetch(self.tiles + leaf * self.tile_floats, self.tile_floats * sizeof(float))
+            prefetch(self.known + leaf * self.tile_rows, self.tile_rows * 8)
+            prefetch(self.order + leaf * self.tile_rows, self.tile_rows * 4)
+
     cdef int visit(self, size first, size last, int thread) except -1 nogil:
         cdef Opened* path = <Opened*>mine(self.paths, thread)
         cdef Ranking ranking
@@ -154,6 +168,7 @@ cdef class Boxes(Leaves):
         ranking.ids, ranking.sharp, ranking.scores, changes.count = path.ids, True, NULL, 0
         for box in range(first, last):
             self.open(path, 1, box)
+            self.expect_contested(path + 1)
             for leaf in range(box * FAN, min((box + 1) * FAN, self.leaves)):
                 ranking.count = inherit(path + 1, leaf % FAN, path.ids)
                 self.label_leaf(thread, leaf, &ranking, &changes)

@@ -59,7 +59,7 @@ cdef class Leaves(Tiled):
         return 0
 
     cdef int unsort(self, size start, size stop, int thread) except -1 nogil:
-        cdef int64_t* labels = &self.labels[0]
+        cdef int64_t* labels = self.labels
         cdef size i
         for i in range(start, stop):
             labels[self.order[i]] = self.known[i]

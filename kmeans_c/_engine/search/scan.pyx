@@ -70,9 +70,8 @@ cdef class Scan(Search):
 
     cdef int pack_centers(self, const Matrix* centers) except -1 nogil:
         self.source = centers[0]
-        return self.team.run(
-            <Task>Scan.pack_some, <void*>self, centers.count, ceil_div(20000, 16 + centers.d)
-        )
+        cdef size chunk = self.team.chunk(centers.count, 30 + centers.d / 2.0, 16)
+        return self.team.run(<Task>Scan.pack_some, <void*>self, centers.count, chunk)
 
     cdef int pack_some(self, size start, size stop, int thread) except -1 nogil:
         cdef size k
@@ -228,26 +227,3 @@ cdef class Scan(Search):
         while at < count:
             self.kernels.try_tile(Scan.tile_at(self, thread, start + at), &self.screen, trials, at)
             at += self.tile_rows
-
-
-cdef class RowScan(Scan):
-    """For wide float32 rows and few centres, where tiles or codes cost more than the scores."""
-
-    def __init__(self, DenseRows rows, size room):
-        Scan.__init__(self, rows, 0)
-
-    cdef uint64_t rank_tile(
-        self, int thread, size start, Ranking* ranking, int* found
-    ) noexcept nogil:
-        cdef Row fetched[MOST_LANES]
-        cdef int rows[MOST_TILE]
-        cdef size at = 0, count = min(self.tile_rows, self.rows.n - start)
-        cdef uint64_t doubts = 0
-        if not (self.dense.single and self.centers.single):
-            return Scan.rank_tile(self, thread, start, ranking, found)
-        count_from(start, count, rows)
-        while at < count:
-            Scan.fetch_lanes(self, thread, rows + at, count - at, fetched)
-            doubts |= self.kernels.rank_rows(fetched, &self.centers, found + at) << at
-            at += self.kernels.lanes
-        return doubts

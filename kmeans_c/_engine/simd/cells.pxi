@@ -1,7 +1,9 @@
 # Narrow rows against the few centres that can own their cell, which lie in the lanes.
 
 
-cdef void find_cells(const float* tile, const CellMap* cells, size d, int* out) noexcept nogil:
+cdef inline void find_cells(
+    const float* tile, const CellMap* cells, size d, int* out
+) noexcept nogil:
     """Each row's cell. A value x lies in the bin of x / (1 + |x|), give or take 6u."""
     cdef vf numbers[4]
     cdef vf x, bins, half
@@ -48,9 +50,10 @@ cdef inline bint any_more(const CellMap* cells, const int* panels) noexcept nogi
 
 
 cdef inline uint64_t rank_cells_as(
-    const float* tile, const TileCenters* centers, const CellMap* cells, size d, int* homes,
+    const float* tile, const TileCenters* shared, const CellMap* cells, size d, int* homes,
     int* found,
 ) noexcept nogil:
+    cdef TileCenters centers = shared[0]  # a copy, which the stores below cannot alias
     cdef int which[LANES]
     cdef int tags = (1 << centers.tag_bits) - 1
     cdef const int* panels
@@ -58,6 +61,7 @@ cdef inline uint64_t rank_cells_as(
     cdef Ranking ranking
     cdef uint64_t outside = 0
     cdef size i, v
+    centers.d = d
     find_cells(tile, cells, d, homes)
     for i in range(TILE):
         homes[i] = cells.homes[homes[i]]
@@ -75,7 +79,7 @@ cdef inline uint64_t rank_cells_as(
         outside |= <uint64_t>i << (v * LANES)
     for i in range(TILE if outside else 0):
         homes[i] *= not outside >> i & 1
-    return outside | declare(tile, centers, &leaders, tags, True, &ranking, found)
+    return outside | declare(tile, &centers, &leaders, tags, True, &ranking, found)
 
 
 cdef uint64_t rank_cells(

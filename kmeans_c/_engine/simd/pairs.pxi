@@ -56,9 +56,9 @@ cdef inline void some_rough(
     const Row* rows, size height, const float** centers, size width, size d, const char* ahead,
     size step, float* out,
 ) noexcept nogil:
-    """out[r * width + c] is the float32 sum of squared differences for row r and centre c, eight
-    at most. Meanwhile fetches from `ahead` on, `step` bytes for each vector of columns."""
-    cdef vf totals[8]
+    """out[r * width + c] is the float32 sum of squared differences for row r and centre c, ten at
+    most. Meanwhile fetches from `ahead` on, `step` bytes for each vector of columns."""
+    cdef vf totals[2 * RANKED_ROWS]
     cdef vf center[4]
     cdef vf x, gap
     cdef size r, c, j = 0
@@ -100,32 +100,31 @@ cdef void rough_squares(
         i, ahead = i + 4, NULL
 
 
-cdef uint64_t rank_rows(const Row* rows, const Matrix* m, int* found) noexcept nogil:
-    """Find the likely nearest centre of LANES rows. Return a bit for each that is not proven."""
+cdef void rank_rows(const Row* rows, size count, const Matrix* m, int* found) noexcept nogil:
+    """Each row's nearest centre, or -1 if that is not proven. `found` is padded to RANKED_ROWS."""
+    cdef Row some[RANKED_ROWS]
     cdef const float* centers[2]
-    cdef float best[4]
-    cdef float second[4]
-    cdef float scores[8]
+    cdef float best[RANKED_ROWS]
+    cdef float second[RANKED_ROWS]
+    cdef float scores[2 * RANKED_ROWS]
     cdef float score
     cdef const char* ahead
-    cdef uint64_t doubts = 0
-    cdef size part, r, c, k, d = m.d, count = m.count
-    cdef size step = min(32 * LANES // padded(count, 2), 64)  # the next four rows, evenly
-    for part in range(LANES // 4):
-        k, ahead = 0, <const char*>rows[3] + 4 * d
-        for r in range(4):
-            best[r], second[r], found[r] = INFINITY, INFINITY, 0
-        while k < count:
+    cdef size r, c, k, d = m.d
+    cdef size step = min(8 * RANKED_ROWS * LANES // padded(m.count, 2), 64)  # the next rows, evenly
+    while count > 0:
+        for r in range(RANKED_ROWS):
+            some[r], best[r], second[r], found[r] = rows[min(r, count - 1)], INFINITY, INFINITY, 0
+        k, ahead = 0, <const char*>some[RANKED_ROWS - 1] + 4 * d
+        while k < m.count:
             for c in range(2):
-                centers[c] = <const float*>m.data + min(k + c, count - 1) * d
-            some_rough(rows, 4, centers, 2, d, ahead, step, scores)
-            for c in range(min(count - k, 2)):
-                for r in range(4):
+                centers[c] = <const float*>m.data + min(k + c, m.count - 1) * d
+            some_rough(some, RANKED_ROWS, centers, 2, d, ahead, step, scores)
+            for c in range(min(m.count - k, 2)):
+                for r in range(RANKED_ROWS):
                     score = scores[2 * r + c]
                     found[r] += (<int>(k + c) - found[r]) * (score < best[r])
                     second[r], best[r] = min(second[r], max(best[r], score)), min(best[r], score)
             k, ahead = k + 2, ahead + step * (d // LANES)
-        for r in range(4):
-            doubts |= <uint64_t>(not rough_limit(best[r], d) < min(second[r], FAR)) << 4 * part + r
-        rows, found = rows + 4, found + 4
-    return doubts
+        for r in range(RANKED_ROWS):
+            found[r] = found[r] if rough_limit(best[r], d) < min(second[r], FAR) else -1
+        rows, found, count = rows + RANKED_ROWS, found + RANKED_ROWS, count - RANKED_ROWS

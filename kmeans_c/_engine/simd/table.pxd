@@ -12,7 +12,7 @@ cdef enum:
     MOST_TILE = 64   # a tile is four vectors of rows
     FAN = 8          # children of a box
     BOX_COLUMNS = 8  # the most that boxes can have
-    RUN_COLUMNS = 4
+    RANKED_ROWS = 5  # at a time in `rank_rows`, as registers allow
     CELL_REACH = 1024  # in the frame: longer rows lie in no cell
     SKETCH = 32      # values in a sketch
     TRIAL_ROWS = 256  # in a block of k-means++
@@ -172,7 +172,7 @@ cdef struct Kernels:
     void (*roots)(double*, size) noexcept nogil
     bint (*block_squares)(const double*, const double*, size, size, double*) noexcept nogil
     void (*rough_squares)(Row, const Matrix*, size, const int*, size, Row, float*) noexcept nogil
-    uint64_t (*rank_rows)(const Row*, const Matrix*, int*) noexcept nogil
+    void (*rank_rows)(const Row*, size, const Matrix*, int*) noexcept nogil
 
     void (*survey)(const Row*, bint, size, size, Extent*) noexcept nogil
     Cut (*widest)(const Row*, bint, size, size) noexcept nogil

@@ -8,6 +8,9 @@
 #   D by u (|x| + |c|) <= u (2|x| + D), and the sum errs by a relative (d + 2) u, so
 #   |sqrt(score) - D| <= (d/2 + 8) u D + 2.1 u |x|.
 
+cdef enum:
+    RUN_COLUMNS = 4  # the most in `deal_run`
+
 
 cdef inline void pack_lanes_as(
     const Row* rows, bint single, const Frame* shared, float* tile
@@ -92,17 +95,19 @@ cdef void pack_center(
     cdef float* doubled = centers.doubled + k * (d + 1)
     cdef float lanes[LANES]
     cdef vd x, squares = d_set(0)
-    while j < d:
-        f_store(&lanes[0] if j + LANES > d else plain + j, framed_center(row, j, single, frame))
-        j += LANES
-    for i in range(d % LANES):
-        plain[j - LANES + i] = lanes[i]
-    for j in range(d):
-        doubled[j] = -2 * plain[j]
-    for i in range(ceil_div(d, DLANES)):
-        x = doubles(plain, i * DLANES, d, True)
-        squares = d_add(squares, d_mul(x, x))
-    doubled[d] = <float>d_total(squares)
+    cdef double rest = 0
+    while j + LANES <= d:
+        f_store(plain + j, framed_center(row, j, single, frame))
+        f_store(doubled + j, f_mul(f_load(plain + j), f_set(-2)))
+        for i in range(2):
+            x, j = d_widen(plain + j), j + DLANES
+            squares = d_add(squares, d_mul(x, x))
+    if j < d:
+        f_store(lanes, framed_center(row, j, single, frame))
+    for i in range(d - j):
+        plain[j + i], doubled[j + i] = lanes[i], -2 * lanes[i]
+        rest += <double>lanes[i] * lanes[i]
+    doubled[d] = <float>(d_total(squares) + rest)
 
 
 cdef inline void score_tile(

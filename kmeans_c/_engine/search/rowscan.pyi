@@ -1,0 +1,3 @@
+from kmeans_c._engine.search.base import Search
+
+class RowScan(Search): ...
