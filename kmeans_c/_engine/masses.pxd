@@ -20,6 +20,8 @@ cdef class Masses:
     cdef double* totals   # per group
     cdef double* running  # the sum of the totals before each group
     cdef int64_t* stale   # per run, whether a row has changed since its sum
+    cdef const double* chances
+    cdef int* drawn
 
     cdef double mass_of(self, size start, size most) noexcept nogil
     cdef int reset(self, size start, size stop, int thread) except -1 nogil
@@ -27,7 +29,9 @@ cdef class Masses:
     cdef int accumulate(self) except -1 nogil
     cdef object exact_mass(self, size start, size stop)
     cdef size draw_exactly(self, double chance) except -2 with gil
-    cdef size draw(self, double chance) except -2 nogil
+    cdef size draw_roughly(self, double chance) noexcept nogil
+    cdef int draw_some(self, size start, size stop, int thread) except -1 nogil
+    cdef int draw(self, const double* chances, size count, int* drawn) except -1 nogil
 
 
 cdef inline void set_closest(Masses masses, size row, double square) noexcept nogil:

@@ -80,8 +80,8 @@ cdef class Masses:
                 low, rest = middle, rest - part
         return low
 
-    cdef size draw(self, double chance) except -2 nogil:
-        """The first row at which the running mass passes chance * total; -1 if there is no mass."""
+    cdef size draw_roughly(self, double chance) noexcept nogil:
+        """The row, or -1 if float sums cannot tell."""
         cdef double before, after, total = self.running[self.groups], goal = chance * total
         # A running sum has this many roundings at most, and each product may underflow.
         cdef double error = (self.groups + 2 * RUN) * 4.5e-16 * total + self.rows.n * 1e-307
@@ -106,4 +106,22 @@ cdef class Masses:
                 if before + error < goal < after - error:
                     return i
                 break
-        return self.draw_exactly(chance)
+        return -1
+
+    cdef int draw_some(self, size start, size stop, int thread) except -1 nogil:
+        cdef size i
+        for i in range(start, stop):
+            self.drawn[i] = <int>Masses.draw_roughly(self, self.chances[i])
+        return 0
+
+    cdef int draw(self, const double* chances, size count, int* drawn) except -1 nogil:
+        """For each chance, the first row at which the running mass passes that share of the total;
+        -1 if there is no mass."""
+        cdef size i, chunk = ceil_div(count, self.rows.team.threads if self.groups > 8 else 1)
+        self.accumulate()
+        self.chances, self.drawn = chances, drawn
+        self.rows.team.run(<Task>Masses.draw_some, <void*>self, count, chunk)
+        for i in range(count):
+            if drawn[i] < 0:
+                drawn[i] = <int>self.draw_exactly(chances[i])
+        return 0

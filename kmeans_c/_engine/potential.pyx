@@ -312,9 +312,7 @@ cdef class Potential:
         cdef int* picks = <int*>arena.take(chances.shape[0], sizeof(int))
         with nogil:
             while used + (trials := self.most if self.started else 1) <= chances.shape[0]:
-                self.masses.accumulate()
-                for t in range(trials):
-                    self.drawn[t] = <int>self.masses.draw(chances[used + t])
+                self.masses.draw(&chances[used], trials, self.drawn)
                 if self.drawn[0] < 0:
                     break
                 picks[made] = self.add_best(trials)
