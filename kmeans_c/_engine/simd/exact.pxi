@@ -55,7 +55,7 @@ cdef inline void sized_squares(
     size d, size count, double* out,
 ) noexcept nogil:
     """Pairs of rows and ids; or, without those, the row `first` against consecutive centres."""
-    cdef size i, ahead = 0, lead = 2 if d > 128 else 8
+    cdef size i, ahead = 0, lead = 2 if d > 128 else 8 if d > 32 else 16
     cdef const real* row = first
     cdef const other_real* center
     for i in range(count):
@@ -68,6 +68,7 @@ cdef inline void sized_squares(
         else:
             if rows != NULL and d > 4:
                 prefetch(<const char*>row + ahead, d * sizeof(real))
+                cpu_prefetch(<const char*>(row + d - 1) + ahead)
             out[i] = short_square(row, center, d)
 
 

@@ -60,7 +60,8 @@ cdef inline void move_row(
             spread(grid, d_mul(x, prescale), at, depth, gains, loses, at)
         j += 8
     cpu_prefetch(<const char*>ahead + j * item_bytes(single))
-    cpu_prefetch(<const char*>ahead + (d - 1) * item_bytes(single))
+    # A masked load waits for the line under its unused lanes too.
+    cpu_prefetch(<const char*>ahead + padded(d, DLANES) * item_bytes(single) - 1)
     while j < d:
         spread(grid, d_mul(doubles(row, j, d, single), prescale), j, depth, gains, loses, j)
         j += DLANES
@@ -72,7 +73,7 @@ cdef inline void move_plain(
 ) noexcept nogil:
     cdef Grid grid = shared[0]  # a copy, which the stores below cannot alias
     cdef vd prescale = d_set(ldexp(1, PRESCALE))
-    cdef size i, lead = 2 if d > 128 else 8
+    cdef size i, lead = 2 if d > 128 else 8 if d > 32 else 16
     cdef Row ahead
     for i in range(count):
         ahead = rows[min(i + lead, count - 1)]

@@ -177,7 +177,9 @@ cdef void try_tile(
     cdef vf closest, length
     cdef int pair[2]
     cdef size v, c, t = 0
+    cdef size step = 8 * TILE * (centers.d + 1) // padded(trials.count, 2)
     while t < trials.count:
+        prefetch(<const char*>(tile + 2 * TILE * (centers.d + 1)) + t // 2 * step, step)
         pair[0], pair[1] = <int>t, <int>min(t + 1, trials.count - 1)
         score_tile(tile, &centers, pair, 2, True, NULL, scores)
         for c in range(2):
