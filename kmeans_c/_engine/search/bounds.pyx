@@ -75,7 +75,7 @@ cdef class Bounds(CodedSearch):
         """Starting rows say little about where centres end up, so this waits for one update."""
         cdef size slot, width = self.span * self.kernels.lanes
         if self.rows.n >= GROUPED_ROWS:
-            group_centers(&self.centers, width, self.team, self.center_at)
+            group_centers(&self.centers, self.frame.origin, width, self.team, self.center_at)
         for slot in range(self.k):
             self.slot_of[self.center_at[slot]] = <int>slot
             self.group_of[self.center_at[slot]] = <int>(slot // width)

@@ -1,6 +1,7 @@
 """Orders centres so that each run of `group` lies close together, by balanced 2-means splits.
 
-Close centres share a bound well. The order affects speed only.
+Close centres share a bound well. So do those far from the origin, which few rows come near, though
+they lie in all directions. The order affects speed only.
 """
 from libc.stdlib cimport qsort
 from libc.string cimport memset
@@ -26,6 +27,7 @@ cdef int by_lean(const void* a, const void* b) noexcept nogil:
 
 cdef class Splitter:
     cdef Matrix centers
+    cdef const double* origin
     cdef Ranked* ranked
     cdef size group, groups, parts
     cdef Scratch poles
@@ -44,13 +46,26 @@ cdef class Splitter:
             for j in range(d):
                 out[j] += value_at(row, j, single) * share
 
+    cdef bint split_by_length(self, size start, size middle, size stop) noexcept nogil:
+        """Sort by distance from the origin, and return whether the two sides differ much."""
+        cdef Ranked* ranked = self.ranked
+        cdef size i
+        for i in range(start, stop):
+            current().squares_from(
+                self.origin, False, &self.centers, ranked[i].center, 1, &ranked[i].lean
+            )
+        qsort(ranked + start, stop - start, sizeof(Ranked), by_lean)
+        return ranked[(middle + stop) // 2].lean > 1.5 * ranked[(start + middle) // 2].lean
+
     cdef int split(self, size first, size last, int thread) except -1 nogil:
         cdef double* room = <double*>mine(self.poles, thread)
         cdef Matrix poles = Matrix(<char*>room, 2, self.centers.d, False)
         cdef size i, _, start = self.edge(first, self.parts), stop = self.edge(last, self.parts)
         cdef size middle = self.edge(2 * first + 1, 2 * self.parts)
         cdef double squares[2]
-        for _ in range(ROUNDS if start < middle < stop else 0):
+        if not start < middle < stop or self.split_by_length(start, middle, stop):
+            return 0
+        for _ in range(ROUNDS):
             self.average(start, middle, room)
             self.average(middle, stop, room + poles.d)
             for i in range(start, stop):
@@ -63,11 +78,11 @@ cdef class Splitter:
         return 0
 
 
-cdef group_centers(const Matrix* centers, size group, Team team, int* order):
+cdef group_centers(const Matrix* centers, const double* origin, size group, Team team, int* order):
     cdef Splitter job = Splitter()
     cdef Arena arena = Arena()
     cdef size k
-    job.centers, job.parts = centers[0], 1
+    job.centers, job.origin, job.parts = centers[0], origin, 1
     job.group, job.groups = group, ceil_div(centers.count, group)
     job.ranked = <Ranked*>arena.take(centers.count, sizeof(Ranked))
     job.poles = arena.scratch(team.threads, 2 * centers.d, sizeof(double))
