@@ -179,6 +179,22 @@ def test_rows_that_are_ordered_in_bands(rng, monkeypatch, search):
         assert_same_fit(KMeans_class(40, 8, n_threads=3, **options).fit(x), expected)
 
 
+@pytest.mark.parametrize("kind", KINDS)
+def test_few_wide_rows_under_the_planners_own_choice(rng, level, kind):
+    x = data(rng, kind, 133, 140, np.float32)
+    assert plan.search(DenseRows(x, Team(1)), 5, 7, 4096) is plan.RowScan
+
+    def results():
+        model = quiet_fit(KMeans_class(5, 6, random_state=0), x)
+        return model, [with_centers(model.centers_.astype(t)).predict(x) for t in FLOATS]
+
+    with using("exact"):
+        expected, labels = results()
+    found, predicted = results()
+    assert_same_fit(found, expected)
+    assert np.array_equal(predicted, labels)
+
+
 @pytest.mark.parametrize(("rank", "kind"), [(12, plan.Sketch), (256, plan.Bounds)])
 def test_predict_uses_sketches_only_where_the_centres_suit_them(rng, level, rank, kind):
     x = (rng.standard_normal((7000, rank)) @ rng.standard_normal((rank, 256))).astype(np.float32)

@@ -1,5 +1,8 @@
 """Starting rows and samples: the reference's draws, from every kind of `random_state`."""
 
+import math
+from fractions import Fraction
+
 import numpy as np
 import pytest
 from makers import (
@@ -92,6 +95,23 @@ def test_rows_without_weight_never_start(init):
 @pytest.mark.parametrize("chance", [0, 0.25, 0.5, np.nextafter(0.5, 0), np.nextafter(1, 0)])
 def test_a_draw_on_the_edge_between_two_rows(chance):
     assert_same_draws(np.array([0.0, 0, 1, -1, 1, -1, 2, -2]), 3, [0, chance, chance, chance])
+
+
+@pytest.mark.parametrize("n", [4096, 4097, 40_001])
+def test_draws_among_many_rows_follow_whole_running_sums(rng, n):
+    """Every trial of a pick gets the same chance, in the middle of a row's mass or at its start."""
+    x, w = np.minimum(np.arange(n), 1.0), rng.integers(1, 4, n).astype(float)
+    w[500:1300] = 0
+    ends = w[1:].cumsum()
+    edges = [row + step for row in (32, 256, 1301, 4064, n // 32 * 32 - 32) for step in (-1, 0, 1)]
+    with Team(3) as team:
+        state = _fit.Problem(_checks.table(x), w, Euclidean(), team).potential(4, 2)
+        for row in [1, *edges, n - 1]:
+            for chance in (ends[row - 1] - w[row] * np.array([0.5, 1])) / ends[-1]:
+                goal = math.floor(Fraction(chance) * int(ends[-1]))
+                state.restart()
+                picks = state.pick(np.array([0] + [chance] * 4))
+                assert picks == [0, 1 + ends.searchsorted(goal, "right")], row
 
 
 def test_a_draw_that_a_float_sum_would_misplace():

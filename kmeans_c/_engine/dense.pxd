@@ -17,5 +17,4 @@ cdef class DenseRows(Rows):
     cdef const int* index  # of each row in the array, if this is a subset
 
     cdef void fetch(self, int thread, const int* rows, size count, Row* out) noexcept nogil
-    cdef void expect(self, const int* rows, size count) noexcept nogil
     cdef void convert(self, const int* rows, size count, void* out) noexcept nogil

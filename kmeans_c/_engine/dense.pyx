@@ -188,16 +188,6 @@ cdef class DenseRows(Rows):
             out[i] = base + (distinct - 1) * down
         self.convert(once, distinct, <void*>base)
 
-    cdef void expect(self, const int* rows, size count) noexcept nogil:
-        """Start loading narrow rows that lie scattered, and will be fetched soon."""
-        cdef size i, down = self.view.strides[0], last = self.d * self.view.itemsize - 1
-        cdef const char* row
-        for i in range(count if self.in_place and self.index == NULL else 0):
-            row = <const char*>self.view.buf + rows[i] * down
-            cpu_prefetch(row)
-            cpu_prefetch(row + last // 2)
-            cpu_prefetch(row + last)
-
     cdef int measure(
         self, int thread, const int* rows, const int* ids, size count, double* out
     ) except -1 nogil:

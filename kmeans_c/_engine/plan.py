@@ -140,7 +140,7 @@ def _fastest_first(rows: Rows, k: int, passes: int, room: int, seeding: bool) ->
     if k <= 4 and d >= 96 and passes <= 64:  # bounds would not repay coding the rows
         return [RowScan, FineBounds]
     if n < 1024:
-        return [Scan] if d <= 48 else [FineBounds]
+        return [FineBounds]
     if k * d < 200 and d <= 48:  # leads pay late in a run, or once the rows leave the cache
         return [Leads, Scan] if n * d * passes**2 >= 1 << 30 and passes > 8 else [Scan]
     if d <= 24 or (d <= 40 and k <= 32):
@@ -171,7 +171,8 @@ def search(rows: Rows, k: int, passes: int, room: int, seeding: bool = False) ->
         return Search
     if rows.sparse:
         return Columns
-    if not forced and n < 1024 and d <= 24 and k <= TAGGED_CENTERS:  # spares small calls the rest
+    narrow = d <= (48 if passes > 2 and not seeding else 24)
+    if not forced and n < 1024 and narrow and k <= TAGGED_CENTERS:  # spares small calls the rest
         return Scan
     # Looking for islands costs 512 exact distances, and they pay only if each has several centres.
     worth_a_look = forced == "islands" or (not forced and n * k * passes >= 1 << 19 and n >= 2048)

@@ -20,6 +20,7 @@ from kmeans_c._engine.simd.table cimport (
     ceil_div,
     prefetch,
     size,
+    start_ranking,
     value_at,
 )
 from kmeans_c._engine.threads cimport Task
@@ -153,6 +154,7 @@ cdef class Boxes(Leaves):
         cdef size i, leaf
         for i in range(box.count):
             contested, seen = contested | seen & box.children[i], seen | box.children[i]
+        contested &= (1 << min(self.leaves - box.box * FAN, <size>FAN)) - 1
         while contested:
             leaf, contested = box.box * FAN + lowest_bit(contested), contested & (contested - 1)
             prefetch(self.tiles + leaf * self.tile_floats, self.tile_floats * sizeof(float))
@@ -164,8 +166,8 @@ cdef class Boxes(Leaves):
         cdef Ranking ranking
         cdef Changes changes
         cdef size box, leaf
-        ranking.step = 0
-        ranking.ids, ranking.sharp, ranking.scores, changes.count = path.ids, True, NULL, 0
+        start_ranking(&ranking, path.ids, 0, True, NULL)
+        changes.count = 0
         for box in range(first, last):
             self.open(path, 1, box)
             self.expect_contested(path + 1)

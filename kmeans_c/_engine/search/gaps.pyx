@@ -11,7 +11,7 @@ from kmeans_c._engine.memory cimport Scratch, mine
 from kmeans_c._engine.search.drift cimport Drift, follow, new_drift
 from kmeans_c._engine.search.leaves cimport Leaves
 from kmeans_c._engine.search.scan cimport Changes
-from kmeans_c._engine.simd.table cimport MOST_LANES, Ranking, padded, size
+from kmeans_c._engine.simd.table cimport MOST_LANES, Ranking, padded, size, start_ranking
 from kmeans_c._engine.threads cimport Task
 
 
@@ -53,8 +53,8 @@ cdef class Gaps(Leaves):
         cdef Changes changes
         cdef float* gaps
         cdef size leaf
-        ranking.step = 0
-        ranking.ids, ranking.scores, changes.count = ids, <float*>mine(self.scores, thread), 0
+        start_ranking(&ranking, ids, 0, False, <float*>mine(self.scores, thread))
+        changes.count = 0
         for leaf in range(first, last):
             gaps = self.gaps + leaf * self.pitch
             if self.passes == 0:

@@ -12,7 +12,15 @@ from kmeans_c._engine.rows cimport BATCH, count_from
 from kmeans_c._engine.search.drift cimport Drift, follow, new_drift
 from kmeans_c._engine.search.scan cimport Changes, Scan
 from kmeans_c._engine.simd.cpu cimport lowest_bit
-from kmeans_c._engine.simd.table cimport MOST_LANES, MOST_TILE, Ranking, Row, padded, size
+from kmeans_c._engine.simd.table cimport (
+    MOST_LANES,
+    MOST_TILE,
+    Ranking,
+    Row,
+    padded,
+    size,
+    start_ranking,
+)
 from kmeans_c._engine.threads cimport Task
 
 cdef enum:
@@ -76,8 +84,8 @@ cdef class Leads(Scan):
         cdef Ranking ranking
         cdef Changes changes
         cdef size at, count, end
-        ranking.ids, ranking.count, ranking.scores = self.everyone, self.k, NULL
-        ranking.sharp, ranking.step, changes.count = False, 0, 0
+        start_ranking(&ranking, self.everyone, self.k, False, NULL)
+        changes.count = 0
         while start < stop:
             end = min(start + (SPAN if self.packed else BATCH), stop)
             Leads.copy_rows(self, thread, start, end)

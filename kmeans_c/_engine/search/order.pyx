@@ -99,7 +99,6 @@ cdef class Sorter:
         memcpy(self.spare + start, self.order + start, (stop - start) * sizeof(int))
         while start < stop:
             some = min(self.rows.batch, stop - start)
-            self.rows.expect(self.order + start, some)
             self.rows.fetch(thread, self.order + start, some, fetched)
             if self.rows.single:
                 locate(fetched, True, some, cells, self.keys + start)

@@ -16,7 +16,8 @@ cdef struct Changes:  # rows waiting to be moved in the sums
 
 cdef class Scan(Search):
     cdef DenseRows dense
-    cdef size tile_rows, tile_floats, step
+    cdef size tile_rows, tile_floats
+    cdef size step  # of a Ranking, so that one tile's rows load while another's are scored
     cdef float* tiles
     cdef Scratch spare_tile, shortlists
     cdef TileCenters screen

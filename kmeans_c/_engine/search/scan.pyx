@@ -22,6 +22,7 @@ from kmeans_c._engine.simd.table cimport (
     padded,
     row_of,
     size,
+    start_ranking,
 )
 from kmeans_c._engine.threads cimport Task
 
@@ -64,8 +65,8 @@ cdef class Scan(Search):
 
     cdef prepare(self):
         self.size_screen(self.k)
-        self.step = self.tile_rows * self.rows.d * item_bytes(self.dense.single)
-        self.step = padded(self.step // max(self.k // 2, 1), 64) if self.rows.d > 4 else 0
+        cdef size length = self.tile_rows * self.rows.d * item_bytes(self.dense.single)
+        self.step = padded(length // max(self.k // 2, 1), 64) if self.rows.d > 4 else 0
         self.shortlists = self.run_arena.scratch(self.team.threads, self.k, 8 + 2 * sizeof(int))
 
     cdef int pack_centers(self, const Matrix* centers) except -1 nogil:
@@ -126,8 +127,7 @@ cdef class Scan(Search):
     ) noexcept nogil:
         """Label a tile's worth of rows, and return a bit for each that is in doubt."""
         cdef const float* tile = Scan.tile_at(self, thread, start)
-        ranking.step = 0
-        if not self.packed and self.dense.run.count > start + 3 * self.tile_rows:
+        if not self.packed and self.dense.run.count > start + 2 * self.tile_rows:
             ranking.ahead = <const char*>row_of(&self.dense.run, start + 2 * self.tile_rows)
             ranking.step = self.step
         if self.k >= MANY_CENTERS and not ranking.sharp:
@@ -141,7 +141,7 @@ cdef class Scan(Search):
         cdef Ranking ranking
         cdef size i, at, some, count, doubts
         cdef uint64_t bits
-        ranking.ids, ranking.count, ranking.scores = self.everyone, self.k, NULL
+        start_ranking(&ranking, self.everyone, self.k, False, NULL)
         while start < stop:
             count, at, doubts = min(<size>BLOCK, stop - start), 0, 0
             ranking.sharp = shared_get(&self.sharp)
@@ -178,8 +178,7 @@ cdef class Scan(Search):
                 found[i] = self.nearest(thread, rows[i], NULL, self.k)
             return 0
         self.pack(thread, rows, count, tile)
-        ranking.ids, ranking.count = self.everyone, self.k
-        ranking.sharp, ranking.scores, ranking.step = True, NULL, 0
+        start_ranking(&ranking, self.everyone, self.k, True, NULL)
         cdef uint64_t doubts = self.kernels.rank(tile, &self.screen, &ranking, found)
         if not doubts:
             return 0

@@ -26,9 +26,7 @@ cdef class Tiled(Scan):
 
     cdef void pack_leaf(self, int thread, size leaf) noexcept nogil:
         """The first pass of any kind must call this for every leaf."""
-        cdef size after = min((leaf + 1) * self.tile_rows, self.rows.n)
         if not self.packed:
-            self.dense.expect(self.order + after, min(self.tile_rows, self.rows.n - after))
             self.pack(
                 thread, self.order + leaf * self.tile_rows, Tiled.rows_in(self, leaf),
                 self.tiles + leaf * self.tile_floats,

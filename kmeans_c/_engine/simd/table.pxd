@@ -247,6 +247,13 @@ cdef inline size item_bytes(bint single) noexcept nogil:
     return 4 if single else 8
 
 
+cdef inline void start_ranking(
+    Ranking* ranking, const int* ids, size count, bint sharp, float* scores
+) noexcept nogil:
+    ranking.ids, ranking.count, ranking.sharp, ranking.scores = ids, count, sharp, scores
+    ranking.ahead, ranking.step = <const char*>ids, 0
+
+
 cdef inline void prefetch(const void* start, size count) noexcept nogil:
     cdef size at = 0
     while at < count:
