@@ -23,6 +23,7 @@ def build_parser() -> argparse.ArgumentParser:
     add("--simd", choices=["avx2"], help="hold everyone to this, as far as their switches allow")
     add("--budget", type=float, default=0.4, help="seconds to repeat a short call for (0.4)")
     add("--timeout", type=float, default=300, help="seconds after which a call is stopped (300)")
+    add("--rounds", type=positive, default=1, help="turns for each contestant; the best counts (1)")
 
     contest = argparse.ArgumentParser(add_help=False, parents=[timing])
     add = contest.add_argument
@@ -30,7 +31,6 @@ def build_parser() -> argparse.ArgumentParser:
     add("--sweep", type=int, metavar="SEED", help="run generated shapes drawn from this seed")
     add("--cells", type=positive, default=24, help="how many shapes the sweep draws (24)")
     add("--seeds", type=positive, default=1, help="average over this many random starts (1)")
-    add("--rounds", type=positive, default=1, help="turns for each contestant; the best counts (1)")
     add(
         "--only",
         type=lambda text: text.split(","),
@@ -104,7 +104,7 @@ def run_calls(args: argparse.Namespace) -> None:
     from benchmarks import calls
 
     check_choices(args.sections, list(calls.SECTIONS))
-    settings = jobs.Settings(args.threads, args.simd, args.budget, args.timeout)
+    settings = jobs.Settings(args.threads, args.simd, args.budget, args.timeout, rounds=args.rounds)
     print(report.bullets(machine.describe(args.threads, args.simd)), flush=True)
     for name in args.sections or calls.SECTIONS:
         print(f"\n{calls.section(name, settings)}", flush=True)

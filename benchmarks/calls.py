@@ -4,7 +4,8 @@ Each section yields the lines of one table. Its functions of a workload, a seed 
 are prepared and timed like a contestant's jobs.
 """
 
-from collections.abc import Iterator
+import math
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
 
@@ -44,6 +45,12 @@ def run(prepare: Prepare, workload: str, settings: Settings, old_openblas: bool 
     return measure(trial, machine.environment(settings.threads, settings.simd, old_openblas))
 
 
+def in_turns(settings: Settings, *runs: Callable[[], Result]) -> list[Result]:
+    """Give each run's best result over the rounds."""
+    rounds = [[one() for one in runs] for _ in range(settings.rounds)]
+    return [min(tries, key=lambda r: r.seconds or math.inf) for tries in zip(*rounds, strict=True)]
+
+
 def compare(results: dict[str, Result]) -> dict[str, str]:
     """Give the cells for two results: each one's time, and the first over the second."""
     first, second = (result.seconds for result in results.values())
@@ -73,9 +80,10 @@ def our_pairwise(workload: Workload, seed: int, threads: int) -> Call:
 def distances(settings: Settings) -> Lines:
     """Distance from every row to K rows. SciPy's `cdist` uses one thread."""
     for label, name in DISTANCE_SHAPES.items():
-        theirs = run(scipy_cdist, name, settings)
-        for call, prepare in (("transform", our_transform), ("pairwise_distances", our_pairwise)):
-            times = compare({"cdist": theirs, "kmeans_c": run(prepare, name, settings)})
+        calls = (scipy_cdist, our_transform, our_pairwise)
+        theirs, *ours = in_turns(settings, *(partial(run, call, name, settings) for call in calls))
+        for call, result in zip(("transform", "pairwise_distances"), ours, strict=True):
+            times = compare({"cdist": theirs, "kmeans_c": result})
             yield {"Call": f"{call}, {label}", "Data": name, **times}
 
 
@@ -104,11 +112,13 @@ def small(settings: Settings) -> Lines:
         fits = (partial(each_group, getattr(entrant, job)) for entrant in (peer, OURS))
         contests.append((f"small fits, {job}", SMALL_GROUPS, peer, *fits))
     for call, name, peer, theirs, ours in contests:
-        results = {
-            "Peer": run(theirs, name, settings, peer.old_openblas),
-            "kmeans_c": run(ours, name, settings),
-        }
-        yield {"Call": call, "Data": name, "Peer": peer.name, **compare(results)}
+        first, second = in_turns(
+            settings,
+            partial(run, theirs, name, settings, peer.old_openblas),
+            partial(run, ours, name, settings),
+        )
+        times = compare({"Peer": first, "kmeans_c": second})
+        yield {"Call": call, "Data": name, "Peer": peer.name, **times}
 
 
 def imports(settings: Settings) -> Lines:
@@ -126,11 +136,9 @@ def thread_scaling(settings: Settings) -> Lines:
     """Our Lloyd job on one thread and on more."""
     more = replace(settings, threads=max(2, settings.threads))
     for name in ("pixels", "cities", "flights", "noise", "sift", "fashion", "gpt2", "glosses"):
-        results = {
-            "1 thread": run(OURS.lloyd, name, replace(settings, threads=1)),
-            f"{more.threads} threads": run(OURS.lloyd, name, more),
-        }
-        yield {"Workload": name, **compare(results)}
+        runs = (partial(run, OURS.lloyd, name, s) for s in (replace(settings, threads=1), more))
+        alone, shared = in_turns(settings, *runs)
+        yield {"Workload": name, **compare({"1 thread": alone, f"{more.threads} threads": shared})}
 
 
 def row_scaling(settings: Settings) -> Lines:
@@ -140,7 +148,8 @@ def row_scaling(settings: Settings) -> Lines:
         ("uniform-{}x32-k100-f32-s0", 100_000),
         ("heavy-{}x256-k256-f32-s0", 20_000),
     ):
-        few, many = (run(OURS.lloyd, pattern.format(n), settings) for n in (rows, 10 * rows))
+        runs = (partial(run, OURS.lloyd, pattern.format(n), settings) for n in (rows, 10 * rows))
+        few, many = in_turns(settings, *runs)
         growth = many.peak_bytes / few.peak_bytes if many.peak_bytes and few.peak_bytes else None
         yield {
             "Data": pattern.format(rows),
