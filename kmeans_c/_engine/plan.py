@@ -131,16 +131,14 @@ def _fastest_first(rows: Rows, k: int, passes: int, room: int, seeding: bool) ->
         return [Bounds] if k >= 100 else [*few, FineBounds]
     if boxes and k >= 32 and n >= 2048:
         return [Boxes, Gaps, Scan]
-    if k <= 12 and n * d <= 1 << 18:  # the rows stay in the cache
-        few = [RowScan] if d >= max(n, 128) else []  # so few rows soon converge
-        if k <= 8:  # a panel would be mostly empty
-            return [*few, Scan]
-        if few:
-            return few
+    cached = n * d <= 1 << 18
+    few = [RowScan] if cached and k <= 12 and d >= max(n, 128) else []  # so few rows soon converge
+    if cached and k <= 8:  # a panel would be mostly empty
+        return [*few, Scan]
     if k <= 4 and d >= 96 and passes <= 64:  # bounds would not repay coding the rows
         return [RowScan, FineBounds]
     if n < 1024:
-        return [FineBounds]
+        return [Scan] if d <= 48 else [*few, FineBounds]
     if k * d < 200 and d <= 48:  # leads pay late in a run, or once the rows leave the cache
         return [Leads, Scan] if n * d * passes**2 >= 1 << 30 and passes > 8 else [Scan]
     if d <= 24 or (d <= 40 and k <= 32):
