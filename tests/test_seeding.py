@@ -126,8 +126,9 @@ def test_masses_beyond_float64(rng, scale, weight):
     assert_same_draws(x, 3, rng.random(7), w)
 
 
-def test_a_draw_among_masses_that_a_running_sum_absorbs():
-    x, w = np.array([0.0] + [1] * 100 + [10]), np.array([1] + [1e-16] * 100 + [1])
+@pytest.mark.parametrize("light", [29, 100])
+def test_a_draw_among_masses_that_a_running_sum_absorbs(light):
+    x, w = np.array([0.0] + [1] * light + [10]), np.array([1] + [1e-16] * light + [1])
     assert_same_draws(x, 2, [0.5], w)
 
 
