@@ -86,7 +86,7 @@ cdef class Bounds(CodedSearch):
         where many centres lie close together, as on uniform or heavy-tailed rows."""
         return (
             not self.fine and self.passes > 1 and self.whole_room >= 2 * self.stride + 56
-            and self.rivalry > self.rows.n * (2 + self.panels.count / 32.0)
+            and self.rivalry > self.rows.n * (2 + self.k / 256.0)
         )
 
     cdef int switch_to_fine(self) except -1 with gil:
