@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from makers import (
     KINDS,
+    LEVELS,
     assert_matches_reference,
     assert_same_fit,
     data,
@@ -147,26 +148,48 @@ def test_cosine_rows_that_cancel_leave_the_centre(engine):
     assert (model.centers_.tolist(), model.inertia_) == ([[0, 1]], 2)
 
 
-@pytest.mark.parametrize("stretch", [100, 3000])
-def test_bounds_change_to_finer_codes_in_mid_run(rng, level, monkeypatch, stretch):
-    """One long column leaves 8 bits nothing for the rest. At 3000, a block's rivals overflow."""
-    x = rng.standard_normal((3000, 64))
-    x[:, 0] = rng.choice([-stretch, stretch], 3000)
+def watched_bounds(monkeypatch, kind, x, *arguments, **options):
+    """Check a fit by this kind of search against the exact one, and return the search."""
     made = []
 
-    class Watched(plan.Bounds):
+    class Watched(kind):
         def __init__(self, *args):
             super().__init__(*args)
             made.append(self)
 
     monkeypatch.setitem(plan.SEARCHES, "bounds", Watched)
     monkeypatch.setattr(plan, "_valid", lambda *args: {Watched})
-    options = {"n_init": 2, "random_state": 0, "n_threads": 2}
+    options |= {"random_state": 0, "n_threads": 2}
     with using("bounds"):
-        found = KMeans_class(256, 6, **options).fit(x)
+        found = KMeans_class(*arguments, **options).fit(x)
     with using("exact"):
-        assert_same_fit(found, KMeans_class(256, 6, **options).fit(x))
-    assert made[-1].fine
+        assert_same_fit(found, KMeans_class(*arguments, **options).fit(x))
+    return made[-1]
+
+
+@pytest.mark.parametrize("stretch", [100, 3000])
+def test_bounds_change_to_finer_codes_in_mid_run(rng, level, monkeypatch, stretch):
+    """One long column leaves 8 bits nothing for the rest. At 3000, a block's rivals overflow."""
+    x = rng.standard_normal((3000, 64))
+    x[:, 0] = rng.choice([-stretch, stretch], 3000)
+    assert watched_bounds(monkeypatch, plan.Bounds, x, 256, 6, n_init=2).fine
+
+
+@pytest.mark.parametrize(
+    ("level", "kind", "rank", "K"),
+    [
+        ("avx2", plan.Bounds, 4, 16),
+        ("avx2", plan.FineBounds, 3, 15),
+        ("avx512", plan.Bounds, 3, 15),
+    ],
+)
+def test_bounds_change_to_single_centres_and_back(rng, monkeypatch, level, kind, rank, K):
+    """Rows with no clusters keep failing their groups, until the centres all but stop."""
+    if level not in LEVELS:
+        pytest.skip(f"this CPU has no {level}")
+    x = (rng.standard_normal((6000, rank)) @ rng.standard_normal((rank, 768))).astype(np.float32)
+    with using(level=level):
+        assert watched_bounds(monkeypatch, kind, x, K, 300).changes == 2
 
 
 @pytest.mark.parametrize("search", ["boxes", "gaps"])

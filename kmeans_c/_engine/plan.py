@@ -5,7 +5,7 @@ import math
 from kmeans_c._engine import machine
 from kmeans_c._engine.rows import Centers, Rows
 from kmeans_c._engine.search.base import Search
-from kmeans_c._engine.search.bounds import Bounds, FineBounds
+from kmeans_c._engine.search.bounds import Bounds, FineBounds, SingleBounds
 from kmeans_c._engine.search.boxes import Boxes
 from kmeans_c._engine.search.cells import Cells
 from kmeans_c._engine.search.columns import Columns
@@ -47,6 +47,7 @@ SEARCHES: dict[str, type[Search]] = {
     "gaps": Gaps,
     "bounds": Bounds,
     "fine": FineBounds,
+    "singles": SingleBounds,
     "sketch": Sketch,
     "islands": Split,
 }
@@ -92,7 +93,7 @@ def _valid(rows: Rows, k: int, room: int, seeding: bool) -> set[type[Search]]:
     d = rows.d
     kinds: set[type[Search]] = {Search}
     if d <= CODED_COLUMNS:
-        kinds |= {Bounds, FineBounds}
+        kinds |= {Bounds, FineBounds, SingleBounds}
     if d <= CODED_COLUMNS and k <= TAGGED_CENTERS:
         kinds |= {Scan, Sketch, RowScan} if rows.single else {Scan, Sketch}
         if room >= 4 * d + 20 and not seeding:

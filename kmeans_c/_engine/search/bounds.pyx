@@ -3,6 +3,7 @@
 Each row keeps an upper bound on the distance to its centre, and for each group a lower bound on
 the distance to the others in it. Moving centres loosen them, and only a group whose bound fails is
 scored again. The first two passes score everything, as do all passes without room for bounds.
+Where groups keep failing, as on embeddings, each centre becomes a group of its own.
 """
 from libc.stdint cimport int64_t
 from libc.string cimport memset
@@ -21,14 +22,18 @@ from kmeans_c._engine.threads cimport Task
 cdef size RIVALS = 1 << 15  # in one block; only masses of ties give more
 cdef size GROUPED_ROWS = 1024  # on fewer, sorting the centres costs more than it saves
 cdef size MOST_TERMS = <size>1 << 31  # in one block, so that Ctrl-C is heard soon
+cdef double AGEING_BYTES = 60  # ageing a bound takes as long as scoring so many bytes
 
 
 cdef class Bounds(CodedSearch):
     """On 16-bit codes if `fine`. Otherwise on 8-bit ones, for as long as those decide most rows."""
 
     cdef size whole_room, room, pitch, span, groups, most_rivals
+    cdef readonly int changes  # between bounds on groups and on each centre
     cdef size first_bounded  # the pass that forms the groups, and finds their first bounds
     cdef int64_t rivalry     # the rivals of the last pass
+    cdef int64_t work        # and its `Sweep.work`
+    cdef double lost         # by a bound for each centre, in bytes scored for each
     cdef bint bounded
     cdef float* upper
     cdef float* lower
@@ -47,6 +52,11 @@ cdef class Bounds(CodedSearch):
         self.bounded = self.room > 0
 
     cdef prepare(self):
+        self.changes, self.lost = 0, 0
+        self.lay_out(False)
+
+    cdef int lay_out(self, bint singly) except -1 with gil:
+        """Make room for bounds on groups of panels, or `singly` on each centre."""
         cdef size k = self.k, n = self.rows.n
         cdef int threads = self.team.threads
         self.size_panels(k)
@@ -55,7 +65,9 @@ cdef class Bounds(CodedSearch):
         self.groups = ceil_div(self.panels.count, self.span)
         self.pitch = 1 + MOST_TERMS // (k * (self.stride + 512))  # ties cost that much a centre
         self.pitch = min(self.pitch, self.block, ceil_div(n, 2 * threads))
-        self.pitch, self.most_rivals = padded(self.pitch, 64), min(RIVALS, n * k) + k + 32
+        self.pitch, self.most_rivals = padded(self.pitch, 64), min(RIVALS, n * k) + k + 160
+        if singly:
+            self.span, self.groups = 0, k
         if self.bounded:
             self.upper = <float*>self.run_arena.take(
                 padded(n, 64), sizeof(float) * (1 + self.groups)
@@ -70,11 +82,12 @@ cdef class Bounds(CodedSearch):
         self.slot_of = <int*>self.run_arena.take(2 * k, sizeof(int))
         self.group_of = self.slot_of + k
         self.group_drift = <float*>self.run_arena.take(self.groups, sizeof(float))
+        return 0
 
     cdef int form_groups(self) except -1 with gil:
         """Starting rows say little about where centres end up, so this waits for one update."""
-        cdef size slot, width = self.span * self.kernels.lanes
-        if self.rows.n >= GROUPED_ROWS:
+        cdef size slot, width = max(self.span * self.kernels.lanes, 1)
+        if self.span and self.rows.n >= GROUPED_ROWS:
             group_centers(&self.centers, self.frame.origin, width, self.team, self.center_at)
         for slot in range(self.k):
             self.slot_of[self.center_at[slot]] = <int>slot
@@ -89,6 +102,19 @@ cdef class Bounds(CodedSearch):
             and self.rivalry > self.rows.n * (2 + self.k / 256.0)
         )
 
+    cdef bint outgrown(self) noexcept nogil:
+        """Whether to change to a bound for each centre, or back for good. Either costs a whole
+        pass, so it waits until groups still fail after four sweeps, or as much has been lost."""
+        cdef double work = <double>self.work * self.stride / (self.rows.n * self.k)
+        if self.span:
+            return (
+                work > 5 * AGEING_BYTES and self.passes > self.first_bounded + 4
+                and not self.changes and self.room >= self.k
+                and self.kernels.byte_run  # with VNNI, a panel would cost less than its singles
+            )
+        self.lost = max(self.lost + AGEING_BYTES - work, 0)
+        return self.lost > self.stride
+
     cdef int switch_to_fine(self) except -1 with gil:
         """Bounds refer to the coded rows, so they start again too."""
         self.run_arena, self.packed = None, False
@@ -100,7 +126,10 @@ cdef class Bounds(CodedSearch):
         cdef size k, group
         if self.too_coarse():
             self.switch_to_fine()
-        self.rivalry = 0
+        elif self.outgrown():
+            self.changes += 1
+            self.lay_out(self.span > 0)
+        self.rivalry = self.work = 0
         if self.bounded and self.passes == self.first_bounded:
             self.form_groups()
         self.source = self.centers
@@ -136,7 +165,7 @@ cdef class Bounds(CodedSearch):
         cdef Sweep s = Sweep(
             rows=self.coded_rows(thread, start, count), panels=&self.panels, groups=self.groups,
             span=self.span, lower=NULL, upper=&spare_upper[0], drift=self.group_drift, slot=&own[0],
-            rivals=<Rival*>mine(self.rivals, thread), room=self.most_rivals,
+            rivals=<Rival*>mine(self.rivals, thread), room=self.most_rivals, work=0,
             scratch=mine(self.sweeps, thread),
         )
         if self.bounded:
@@ -153,6 +182,7 @@ cdef class Bounds(CodedSearch):
             memset(found, 0, count * sizeof(int))
             rivals = self.kernels.score_all(&s)
         shared_add(&self.rivalry, rivals)
+        shared_add(&self.work, s.work)
         if rivals < s.room:
             resolve(self.rows, thread, start, &s, rivals, &slots, found)
         else:
@@ -183,3 +213,13 @@ cdef class FineBounds(Bounds):
 
     def __init__(self, DenseRows rows, size room):
         Bounds.__init__(self, rows, room, True)
+
+
+cdef class SingleBounds(Bounds):
+    """Keeps a bound for each centre from first to last, if they fit. Only tests choose it."""
+
+    cdef prepare(self):
+        self.lay_out(self.room >= self.k)
+
+    cdef bint outgrown(self) noexcept nogil:
+        return False

@@ -29,12 +29,12 @@ cdef size BLOCK_BYTES = 1 << 18  # a block's codes stay in the second-level cach
 cdef Panels new_panels(Arena arena, const Kernels* kernels, size count, size d, bint fine) except *:
     cdef size slots = padded(count, kernels.lanes), run = 0 if fine else kernels.byte_run
     cdef size length = padded(d << fine, run or 4)
-    cdef float* notes = <float*>arena.take(4 * slots, sizeof(float))
+    cdef float* notes = <float*>arena.take(8 * slots, sizeof(float))
     cdef int* starts = <int*>arena.zeros(slots * (1 + (length // run if run else 0)), sizeof(int))
     return Panels(
         count=slots // kernels.lanes, slots=count, length=length, fine=fine,
         codes=<int8_t*>arena.zeros(slots, length),
-        flat=<int8_t*>arena.zeros(slots, padded(length, 64)),
+        flat=<int8_t*>arena.zeros(slots, padded(length, 64)), flat_notes=notes + 4 * slots,
         start=starts, run_starts=starts + slots,
         step=notes, square=notes + slots, error=notes + 2 * slots, worst=notes + 3 * slots,
     )

@@ -128,6 +128,7 @@ cdef void code_panel(
     cdef int reach = reach_of(panels.fine, BYTE_REACH, frame.d)
     cdef int8_t* panel = panels.codes + p * LANES * length
     cdef int8_t* codes
+    cdef float* notes
     cdef vf top
     cdef Note note
     panels.worst[p] = 0
@@ -143,3 +144,7 @@ cdef void code_panel(
         panels.error[slot], panels.worst[p] = note.error, max(panels.worst[p], note.error)
     if BYTE_BIAS and not panels.fine:
         cancel_bias(panels, p)
+    for slot in range(p * LANES, (p + 1) * LANES):
+        notes = panels.flat_notes + 4 * slot
+        notes[0], notes[1], notes[2] = panels.step[slot], panels.square[slot], panels.error[slot]
+        memcpy(notes + 3, panels.start + slot, 4)

@@ -122,23 +122,33 @@ cdef inline void transpose(vf* v) noexcept nogil:
         deal_quads(v)
 
 
-cdef inline vf fold(vf a, vf b) noexcept nogil:
-    return f_min(f_zip_low(a, b), f_zip_high(a, b))
+cdef inline vf join(vf a, vf b, bint add) noexcept nogil:
+    return i_bits(i_add(f_bits(a), f_bits(b))) if add else f_min(a, b)
 
 
-cdef inline vf fold_quads(vf a, vf b) noexcept nogil:
-    return f_min(f_even_quads(a, b), f_odd_quads(a, b))
+cdef inline vf fold(vf a, vf b, bint add) noexcept nogil:
+    return join(f_zip_low(a, b), f_zip_high(a, b), add)
 
 
-cdef inline vf least_of_each(const vf* v) noexcept nogil:
-    """Lane i is the least lane of v[i], for LANES vectors."""
+cdef inline vf fold_quads(vf a, vf b, bint add) noexcept nogil:
+    return join(f_even_quads(a, b), f_odd_quads(a, b), add)
+
+
+cdef inline vf fold_each(const vf* v, bint add) noexcept nogil:
+    """Lane i is the least lane of v[i], or to `add`, its total as int32. For LANES vectors."""
     cdef vf quads[4]
     cdef int i
     for i in range(LANES // 4):
-        quads[i] = fold(fold(v[4 * i], v[4 * i + 2]), fold(v[4 * i + 1], v[4 * i + 3]))
+        quads[i] = fold(
+            fold(v[4 * i], v[4 * i + 2], add), fold(v[4 * i + 1], v[4 * i + 3], add), add
+        )
     for i in range(LANES // 8):
-        quads[i] = fold_quads(quads[2 * i], quads[2 * i + 1])
-    return fold_quads(quads[0], quads[1]) if LANES == 16 else quads[0]
+        quads[i] = fold_quads(quads[2 * i], quads[2 * i + 1], add)
+    return fold_quads(quads[0], quads[1], add) if LANES == 16 else quads[0]
+
+
+cdef inline vf least_of_each(const vf* v) noexcept nogil:
+    return fold_each(v, False)
 
 
 cdef inline uint64_t first_bits(size count) noexcept nogil:
@@ -159,13 +169,17 @@ cdef void tabulate_bits() noexcept:
                 SET_BITS[byte] += 1
 
 
-cdef inline size list_many(uint64_t bits, size first, int* out) noexcept nogil:
-    """As `list_bits`, with no branch to mispredict. It may write MOST_LANES places too many."""
+cdef inline size list_bytes(uint64_t bits, size parts, size first, int* out) noexcept nogil:
+    """As `list_bits` for the low bytes, with no branch. It may write MOST_LANES places too many."""
     cdef size part, v, byte, count = 0
     cdef vi start = i_set(<int>first)
-    for part in range(8):
+    for part in range(parts):
         byte = bits >> 8 * part & 255
         for v in range(ceil_div(8, LANES)):
             i_store(out + count + v * LANES, i_add(i_load(&PLACES[byte][v * LANES]), start))
         count, start = count + SET_BITS[byte], i_add(start, i_set(8))
     return count
+
+
+cdef inline size list_many(uint64_t bits, size first, int* out) noexcept nogil:
+    return list_bytes(bits, 8, first, out)

@@ -79,6 +79,17 @@ cdef inline void set_lowers(Sweep* s, size at, const vf* least) noexcept nogil:
         f_store(bound_at(s, at, g), lower)
 
 
+cdef inline void set_single_lowers(Sweep* s, size at, vf* scores) noexcept nogil:
+    """Bound every centre, even a row's own. The next sweep then strikes that one out."""
+    cdef size i, p
+    for p in range(s.panels.count):
+        transpose(scores + 16 * p)
+        for i in range(p * LANES, min((p + 1) * LANES, s.groups)):
+            f_store(
+                bound_at(s, at, i), least_for(scores[16 * p + i % LANES], f_set(s.panels.error[i]))
+            )
+
+
 cdef size score_all(Sweep* s) noexcept nogil:
     """Score every centre. Set each row's bounds afresh, list its rivals, and count those."""
     cdef vf* scores = <vf*>s.scratch
@@ -89,8 +100,10 @@ cdef size score_all(Sweep* s) noexcept nogil:
             score_run(&s.rows, at, s.panels, 0, s.panels.count, scores)
         count = min(<size>LANES, s.rows.count - at)
         set_uppers(s, at, count, scores + at % 16, least)
-        if s.lower == NULL:
+        if s.lower == NULL or s.span == 0:
             found = list_rivals(s, at, count, scores + at % 16, least, False, found)
+            if s.lower != NULL:
+                set_single_lowers(s, at, scores + at % 16)
         else:
             found = list_rivals(s, at, count, scores + at % 16, least, True, found)
             set_lowers(s, at, least)

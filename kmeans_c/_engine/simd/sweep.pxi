@@ -40,50 +40,6 @@ cdef inline uint64_t age_bounds(Sweep* s, size at) noexcept nogil:
     return failing(<const float*>least, s.upper + at)
 
 
-cdef inline void tighten(
-    Sweep* s, const int* rows, size count, bint fine, float* own
-) noexcept nogil:
-    """Score up to 64 rows against their own centres, for fresh upper bounds. Scores go to `own`."""
-    cdef Panels panels = s.panels[0]
-    cdef Coded coded = s.rows
-    cdef size i, j, slot, pitch = padded(panels.length, 64), lead = 4 if pitch > 128 else 16
-    cdef const int8_t* codes
-    cdef const int8_t* ahead
-    cdef const Note* note
-    cdef float scores[64]
-    cdef float steps[64]
-    cdef float center_steps[64]
-    cdef float squares[64]
-    cdef float center_squares[64]
-    cdef float errors[64]
-    cdef float uppers[64]
-    cdef int dots[64]
-    cdef vf score, square
-    cdef vi dot
-    for i in range(count):
-        slot, note, dot, j = s.slot[rows[i]], coded.notes + rows[i], i_set(0), 0
-        codes = coded.codes + rows[i] * coded.stride
-        ahead = coded.codes + rows[i + lead] * coded.stride
-        while j < panels.length:
-            cpu_prefetch(ahead + j)
-            dot = dot_step(dot, i_load(panels.flat + slot * pitch + j), i_load(codes + j), fine)
-            j += 4 * LANES
-        dots[i] = i_total(dot) + panels.start[slot]
-        steps[i], center_steps[i] = note.step, panels.step[slot]
-        squares[i], center_squares[i] = note.square, panels.square[slot]
-        errors[i] = panels.error[slot] + (note.error + note.error)
-    for i in range(ceil_div(count, LANES)):
-        j = i * LANES
-        square = f_load(squares + j)
-        score = f_mul(i_float(i_load(dots + j)), f_load(center_steps + j))
-        score = f_add(f_fma(score, f_load(steps + j), f_load(center_squares + j)), square)
-        f_store(scores + j, score)
-        score = f_add(f_sqrt(most_for(score, square)), f_load(errors + j))
-        f_store(uppers + j, f_where_less(score, f_set(TRUSTED), score, f_set(INFINITY)))
-    for i in range(count):
-        own[rows[i]], s.upper[rows[i]] = scores[i], min(s.upper[rows[i]], uppers[i])
-
-
 cdef size take_rivals(
     Sweep* s, size row, size p, const vf* scores, float* own, float* rest, size found
 ) noexcept nogil:
@@ -100,10 +56,7 @@ cdef size take_rivals(
     rest[0] = f_least(f_where_less(upper, lower, f_min(lower, f_set(FAR)), f_set(FAR)))
     if found + LANES >= s.room:
         return s.room
-    if own[row] == own[row]:  # the row's own centre joins its first rivals
-        own[row] = sqrtf(max(own[row], <float>0)) - s.panels.error[s.slot[row]]
-        s.rivals[found] = Rival(<int>row, s.slot[row], own[row])
-        found, own[row] = found + 1, NAN
+    found = add_own(s, row, own, found)
     f_store(lowers, lower)
     cdef unsigned bits = ~f_less(upper, lower) & f_less(lower, f_set(INFINITY))
     while bits:
@@ -158,39 +111,44 @@ cdef size score_bucket(
     return found
 
 
+cdef size refresh_group(
+    Sweep* s, const uint64_t* fails, size g, int* rows, float* own, size found
+) noexcept nogil:
+    """Refresh group g's bound for the rows that have a bit in `fails`."""
+    cdef size p, word, count = 0
+    for word in range(ceil_div(s.rows.count, 64)):
+        count += list_many(fails[word * s.groups], 64 * word, rows + count)
+    memset(rows + count, 0, 16 * sizeof(int))
+    for p in range(g * s.span, min((g + 1) * s.span, s.panels.count)):
+        s.work += count * LANES
+        for word in range(ceil_div(count, 64)):
+            found = score_bucket(s, rows + 64 * word, min(count - 64 * word, 64), g, p, own, found)
+    return found
+
+
 cdef size sweep(Sweep* s) noexcept nogil:
     """Refresh the bounds that fail, and return the number of rivals.
 
     Afterwards a row with no rivals keeps its label. For any other, the nearest centre is among its
     rivals, and its lower bounds cover every centre but those.
     """
-    cdef size g, p, word, count = 0, found = 0, words = ceil_div(s.rows.count, 64)
-    cdef uint64_t* fails = <uint64_t*>s.scratch  # per group, a bit a row
-    cdef float* own = <float*>(fails + s.groups * words)
-    cdef int* rows = <int*>(own + 64 * words)
+    cdef size g, half, word, count, found = 0, words = ceil_div(s.rows.count, 64)
+    cdef uint64_t* all_fails = <uint64_t*>s.scratch  # per word and group, a bit a row
+    cdef float* own = <float*>(all_fails + s.groups * words)
+    cdef int* listed = <int*>(own + 64 * words)
+    cdef uint64_t* fails
     cdef uint64_t active
     for word in range(words):
+        fails = all_fails + word * s.groups
         active = age_bounds(s, 64 * word) & first_bits(s.rows.count - 64 * word)
-        count = list_many(active, 64 * word, rows)
-        for p in range(16):
-            rows[count + p] = 64 * <int>(word + 1) + <int>p  # only ever prefetched
-        if s.panels.fine:
-            tighten(s, rows, count, True, own)
-        else:
-            tighten(s, rows, count, False, own)
+        tighten(s, 64 * word, active, own)
         for g in range(s.groups):
-            fails[g * words + word] = active and active & failing(
-                bound_at(s, 64 * word, g), s.upper + 64 * word
-            )
-    for g in range(s.groups):
-        count = 0
-        for word in range(words):
-            count += list_many(fails[g * words + word], 64 * word, rows + count)
-        for p in range(16):
-            rows[count + p] = 0
-        for p in range(g * s.span, min((g + 1) * s.span, s.panels.count)):
-            for word in range(ceil_div(count, 64)):
-                found = score_bucket(
-                    s, rows + 64 * word, min(count - 64 * word, 64), g, p, own, found
-                )
+            fails[g] = active and active & failing(bound_at(s, 64 * word, g), s.upper + 64 * word)
+        for half in range(2 if active and not s.span else 0):
+            count = list_singles(s, fails, 32 * half, listed)
+            if word == 0 and count * SINGLE_COST > 32 * s.groups:
+                return score_all(s)
+            found = refresh_singles(s, 64 * word, listed, count, own, found)
+    for g in range(s.groups if s.span else 0):
+        found = refresh_group(s, all_fails + g, g, listed, own, found)
     return found

@@ -12,6 +12,7 @@ cdef enum:
     MOST_TILE = 64   # a tile is four vectors of rows
     FAN = 8          # children of a box
     BOX_COLUMNS = 8  # the most that boxes can have
+    SINGLE_COST = 3  # of scoring a row against one centre, over its share of a panel
     RANKED_ROWS = 5  # at a time in `rank_rows`, as registers allow
     CELL_REACH = 1024  # in the frame: longer rows lie in no cell
     SKETCH = 32      # values in a sketch
@@ -97,6 +98,7 @@ cdef struct Panels:  # coded centres, `lanes` to a panel; a centre's place in th
     bint fine
     int8_t* codes    # each panel interleaves its centres four bytes at a time
     int8_t* flat     # the same codes centre by centre, padded to 64 bytes with zeros
+    float* flat_notes  # and after it, its step, square, error and start
     int* start       # where a dot product with this centre starts, to cancel the rows' bias
     int* run_starts  # the same for each run of a panel, as two int16 a centre
     float* step      # times -2
@@ -121,13 +123,14 @@ cdef struct Sweep:
     Coded rows
     const Panels* panels
     size groups
-    size span        # panels in a group
+    size span        # panels in a group; 0 for a group of one centre
     float* lower     # to every centre but the row's own: see `bound_at`
     float* upper     # per row, to its own centre; padded to 64 rows
     float* drift     # per group
     int* slot        # per row, its own centre's
     Rival* rivals    # out: every centre that may be nearest to a row that is not settled
     size room        # for rivals; a kernel that may have missed some returns this many or more
+    size work        # out: the scores of whole panels; if `span` is 0, those that were saved
     void* scratch    # see `sweep_bytes`
 
 cdef struct SparseRow:
@@ -292,7 +295,7 @@ cdef inline float* bound_at(const Sweep* s, size row, size group) noexcept nogil
 
 cdef inline size sweep_bytes(size rows, size groups, size slots) noexcept nogil:
     """The scratch for `score_all` or `sweep`, on a multiple of 64 rows."""
-    return max(68 * slots, rows * groups // 8 + 8 * rows + 64)
+    return max(68 * slots, rows * groups // 8 + 8 * rows + 128 * groups + 256)
 
 
 cdef inline size sketch_bytes(size d, size k, size lanes) noexcept nogil:
