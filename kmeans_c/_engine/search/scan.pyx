@@ -95,7 +95,7 @@ cdef class Scan(Search):
         while at < self.tile_rows:
             first = min(at, count - 1)
             Scan.fetch_lanes(self, thread, rows + first, count - first, fetched)
-            self.kernels.pack_lanes(fetched, self.dense.single, &self.frame, tile + at)
+            self.kernels.pack_lanes(fetched, self.dense.single, &self.frame, 0, tile + at)
             at += self.kernels.lanes
 
     cdef const float* tile_at(self, int thread, size start) noexcept nogil:

@@ -3,6 +3,9 @@
 # An index rides in the low bits of a score, and scores are compared as integers. That misorders
 # negative scores among themselves, but two of those are a close call anyway.
 
+cdef enum:
+    FOLDED = 2 + 2 * (LANES / 16)  # centres at a time in `rank_all`, as registers allow
+
 cdef struct Leaders:  # each row's best two
     vi keep  # the bits above the index
     vi best[4]
@@ -98,11 +101,12 @@ cdef uint64_t rank(
 cdef inline void fold_some(
     const float* tile, const TileCenters* centers, int k, size width, vf* line, vf* files
 ) noexcept nogil:
-    cdef vf scores[8]
-    cdef int pair[2]
+    cdef vf scores[16]
+    cdef int ids[4]
     cdef size c, v
-    pair[0], pair[1] = k, k + 1
-    score_tile(tile, centers, pair, width, False, NULL, scores)
+    for c in range(width):
+        ids[c] = k + <int>c
+    score_tile(tile, centers, ids, width, False, NULL, scores)
     for c in range(width):
         for v in range(4):
             files[4 * c + v] = f_min(scores[4 * c + v], files[4 * c + v])
@@ -125,7 +129,7 @@ cdef uint64_t rank_all(
     cdef vf line[4]
     cdef vf squares[4]
     cdef const char* ahead = ranking.ahead
-    cdef size v, step = ranking.step
+    cdef size v, step = ranking.step * FOLDED // 2
     clear_leaders(&by_line, tags)
     clear_leaders(&by_file, tags)
     square_lengths(tile, centers.d, squares)
@@ -135,13 +139,14 @@ cdef uint64_t rank_all(
         for v in range(4):
             line[v] = f_set(FAR)
         k = 0
-        while k + 2 <= min(width, count - first):
+        while k + FOLDED <= min(width, count - first):
             prefetch(ahead, step)
             ahead += step
-            fold_some(tile, &centers, first + k, 2, line, files + 4 * k)
-            k += 2
-        if k < min(width, count - first):
+            fold_some(tile, &centers, first + k, FOLDED, line, files + 4 * k)
+            k += FOLDED
+        while k < min(width, count - first):
             fold_some(tile, &centers, first + k, 1, line, files + 4 * k)
+            k += 1
         for v in range(4):
             enter(&by_line, v, f_add(line[v], squares[v]), first)
         first += width

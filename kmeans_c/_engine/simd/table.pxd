@@ -187,7 +187,7 @@ cdef struct Kernels:
     ) noexcept nogil
     bint (*divide)(const Grid*, const int64_t*, double, double*) noexcept nogil
 
-    void (*pack_lanes)(const Row*, bint, const Frame*, float*) noexcept nogil
+    void (*pack_lanes)(const Row*, bint, const Frame*, size, float*) noexcept nogil
     void (*pack_run)(Row, bint, const Frame*, float*) noexcept nogil
     void (*pack_center)(Row, bint, const Frame*, TileCenters*, size) noexcept nogil
     uint64_t (*rank)(const float*, const TileCenters*, Ranking*, int*) noexcept nogil

@@ -13,7 +13,7 @@ cdef enum:
 
 
 cdef inline void pack_lanes_as(
-    const Row* rows, bint single, const Frame* shared, float* tile
+    const Row* rows, bint single, const Frame* shared, size ahead, float* tile
 ) noexcept nogil:
     cdef Frame frame = shared[0]
     cdef vf v[LANES]
@@ -22,6 +22,7 @@ cdef inline void pack_lanes_as(
     while j < frame.d:
         for i in range(LANES):
             v[i] = framed(rows[i], j, single, &frame)
+            cpu_prefetch(<const char*>rows[i] + ahead + j * item_bytes(single))
         transpose(v)
         for i in range(LANES):
             if j + i < frame.d:
@@ -31,12 +32,15 @@ cdef inline void pack_lanes_as(
     f_store(tile + frame.d * TILE, f_sqrt(square))
 
 
-cdef void pack_lanes(const Row* rows, bint single, const Frame* frame, float* tile) noexcept nogil:
-    """Fill the LANES places of a tile that start at `tile`."""
+cdef void pack_lanes(
+    const Row* rows, bint single, const Frame* frame, size ahead, float* tile
+) noexcept nogil:
+    """Fill the LANES places of a tile that start at `tile`. Meanwhile fetches what lies `ahead`
+    bytes past each row."""
     if single:
-        pack_lanes_as(rows, True, frame, tile)
+        pack_lanes_as(rows, True, frame, ahead, tile)
     else:
-        pack_lanes_as(rows, False, frame, tile)
+        pack_lanes_as(rows, False, frame, ahead, tile)
 
 
 cdef inline void deal_run(
@@ -73,7 +77,7 @@ cdef void pack_run(Row first, bint single, const Frame* frame, float* tile) noex
         for v in range(4):
             for j in range(LANES):
                 rows[j] = <const char*>first + (v * LANES + j) * d * item_bytes(single)
-            pack_lanes(rows, single, frame, tile + v * LANES)
+            pack_lanes(rows, single, frame, 2 * TILE * d * item_bytes(single), tile + v * LANES)
         return
     if single:
         deal_any_run(<const float*>first, d, frame.origin32, frame.scale32, tile)
@@ -114,10 +118,10 @@ cdef inline void score_tile(
     const float* tile, const TileCenters* centers, const int* ids, size width, bint sharp,
     const vf* squares, vf* out,
 ) noexcept nogil:
-    """Four vectors of scores for each of `width` centres, one or two. The quick form lacks |x|^2
+    """Four vectors of scores for each of `width` centres, up to four. The quick form lacks |x|^2
     unless the rows' `squares` are given."""
     cdef size v, c, j, d = centers.d
-    cdef const float* center[2]
+    cdef const float* center[4]
     cdef vf x, gap
     for c in range(width):
         center[c] = centers.plain + ids[c] * d if sharp else centers.doubled + ids[c] * (d + 1)
