@@ -23,47 +23,52 @@ cdef inline vi dot_step(vi total, vi centers, vi rows, bint fine) noexcept nogil
     return i_dot_shorts(total, centers, rows) if fine else i_dot(total, rows, centers)
 
 
-cdef inline void add_products(
-    const int8_t** codes, size height, const int8_t* panel, size length, size width, size j,
-    size stop, bint fine, size ahead, vi* dots,
-) noexcept nogil:
-    """Add bytes j to `stop`, at least four, of some rows and of one or two panels."""
+cdef struct Product:  # some rows, and one or two panels
+    const int8_t* codes[8]
+    const int8_t* panel
+    size height, width
+    size length  # of a centre
+    size ahead   # if not 0, the bytes past the first row at which to fetch meanwhile
+
+
+cdef inline void add_products(const Product* b, size j, bint fine, vi* dots) noexcept nogil:
+    """Add the four bytes from j on."""
     cdef vi centers[2]
     cdef vi four
     cdef size r, w
-    while True:
-        for w in range(width):
-            centers[w] = i_load(panel + (w * length + j) * LANES)
-        if ahead:
-            cpu_prefetch(codes[0] + ahead + 8 * j)
-        for r in range(height):
-            four = i_set_bytes(codes[r] + j)
-            for w in range(width):
-                if BYTE_RUN and not fine:
-                    dots[8 * w + r] = i_dot_run(dots[8 * w + r], four, centers[w])
-                else:
-                    dots[8 * w + r] = dot_step(dots[8 * w + r], centers[w], four, fine)
-        j += 4
-        if j == stop:
-            break
+    for w in range(b.width):
+        centers[w] = i_load(b.panel + (w * b.length + j) * LANES)
+    if b.ahead:
+        cpu_prefetch(b.codes[0] + b.ahead + 8 * j)
+    for r in range(b.height):
+        four = i_set_bytes(b.codes[r] + j)
+        for w in range(b.width):
+            if BYTE_RUN and not fine:
+                dots[8 * w + r] = i_dot_run(dots[8 * w + r], four, centers[w])
+            else:
+                dots[8 * w + r] = dot_step(dots[8 * w + r], centers[w], four, fine)
 
 
-cdef inline void add_runs(
-    const int8_t** codes, size height, const Panels* panels, size p, size width, size ahead,
-    vi* dots,
-) noexcept nogil:
-    """Add whole rows, in runs of 16-bit sums."""
-    cdef const int8_t* panel = panels.codes + p * LANES * panels.length
-    cdef const int* starts = run_starts(panels, p)
+cdef inline void add_half_run(const Product* b, size j, vi* runs) noexcept nogil:
+    """Written out, since GCC would keep a loop and copy every sum in it."""
+    add_products(b, j, False, runs)
+    add_products(b, j + 4, False, runs)
+    add_products(b, j + 8, False, runs)
+    add_products(b, j + 12, False, runs)
+
+
+cdef inline void add_runs(const Product* b, const int* starts, size gap, vi* dots) noexcept nogil:
+    """Add whole rows, in runs of 32 bytes with 16-bit sums. The panels' starts are `gap` apart."""
     cdef vi runs[16]
-    cdef size r, w, gap = run_starts(panels, p + 1) - starts, j = 0, end = panels.length
-    while j < end:
-        for w in range(width):
-            for r in range(height):
+    cdef size r, w, j = 0
+    while j < b.length:
+        for w in range(b.width):
+            for r in range(b.height):
                 runs[8 * w + r] = i_load(starts + w * gap)
-        add_products(codes, height, panel, end, width, j, j + BYTE_RUN, False, ahead, runs)
-        for w in range(width):
-            for r in range(height):
+        add_half_run(b, j, runs)
+        add_half_run(b, j + 16, runs)
+        for w in range(b.width):
+            for r in range(b.height):
                 dots[8 * w + r] = i_end_run(dots[8 * w + r], runs[8 * w + r])
         j, starts = j + BYTE_RUN, starts + LANES
 
@@ -74,22 +79,26 @@ cdef inline void score_some(
 ) noexcept nogil:
     """Scores of up to eight rows for one panel, or for two and 16 vectors apart. If the rows are
     `in_order`, the next ones are fetched meanwhile."""
-    cdef const int8_t* panel = panels.codes + p * LANES * panels.length
-    cdef const int8_t* codes[8]
+    cdef Product b
     cdef const Note* note
     cdef vi dots[16]
     cdef vf step, square
-    cdef size r, w, end = panels.length, ahead = in_order * max(8 * rows.stride, 2048)
+    cdef size r, w, j = 0
+    b.panel, b.length = panels.codes + p * LANES * panels.length, panels.length
+    b.height, b.width, b.ahead = height, width, in_order * max(8 * rows.stride, 2048)
     for r in range(height):
-        codes[r] = rows.codes + which[r] * rows.stride
+        b.codes[r] = rows.codes + which[r] * rows.stride
         for w in range(width):
             dots[8 * w + r] = i_set(0) if fine or BYTE_RUN else i_load(
                 panels.start + (p + w) * LANES
             )
-    if fine or not BYTE_RUN:
-        add_products(codes, height, panel, end, width, 0, end, fine, ahead, dots)
-    else:
-        add_runs(codes, height, panels, p, width, ahead, dots)
+    if BYTE_RUN and not fine:
+        add_runs(&b, run_starts(panels, p), run_starts(panels, 1) - run_starts(panels, 0), dots)
+    while fine or not BYTE_RUN:
+        add_products(&b, j, fine, dots)
+        j += 4
+        if j == b.length:
+            break
     for w in range(width):
         step = f_load(panels.step + (p + w) * LANES)
         square = f_load(panels.square + (p + w) * LANES)
