@@ -141,15 +141,30 @@ def thread_scaling(settings: Settings) -> Lines:
         yield {"Workload": name, **compare({"1 thread": alone, f"{more.threads} threads": shared})}
 
 
+def ten_fits(workload: Workload, seed: int, threads: int) -> Call:
+    """As long as one fit of ten times the rows, so no likelier to catch a quiet moment."""
+    fit = OURS.lloyd(workload, seed, threads)
+
+    def call() -> None:
+        for _ in range(10):
+            fit()
+
+    return call
+
+
 def row_scaling(settings: Settings) -> Lines:
-    """Our Lloyd job on ten times the rows. A ratio of 10 is linear."""
+    """Our Lloyd job on ten times the rows. A ratio of 10 is linear. 1x is a mean of ten fits."""
     for pattern, rows in (
         ("uniform-{}x3-k64-f32-s0", 500_000),
         ("uniform-{}x32-k100-f32-s0", 100_000),
         ("heavy-{}x256-k256-f32-s0", 20_000),
     ):
-        runs = (partial(run, OURS.lloyd, pattern.format(n), settings) for n in (rows, 10 * rows))
-        few, many = in_turns(settings, *runs)
+        few, many = in_turns(
+            settings,
+            partial(run, ten_fits, pattern.format(rows), settings),
+            partial(run, OURS.lloyd, pattern.format(10 * rows), settings),
+        )
+        few = replace(few, seconds=few.seconds and few.seconds / 10)
         growth = many.peak_bytes / few.peak_bytes if many.peak_bytes and few.peak_bytes else None
         yield {
             "Data": pattern.format(rows),
