@@ -89,6 +89,8 @@ step_wheel() {
     "$RUN/alone/bin/python" examples/iris.py
     uv pip install -q --python "$RUN/alone" "${WHEEL}[cli]"
     main_job alone
+    uv pip install -q --python "$RUN/alone" pytest hypothesis scipy
+    check "$RUN/alone/bin/python" -- tests/test_{digest,saved,cli}.py
     twine check --strict "$WHEEL"
 }
 
