@@ -110,7 +110,7 @@ cdef class Bounds(CodedSearch):
             return (
                 work > 5 * AGEING_BYTES and self.passes > self.first_bounded + 4
                 and not self.changes and self.room >= self.k
-                and self.kernels.byte_run  # with VNNI, a panel would cost less than its singles
+                and self.kernels.byte_run  # with VNNI, panels are estimated to cost less
             )
         self.lost = max(self.lost + AGEING_BYTES - work, 0)
         return self.lost > self.stride

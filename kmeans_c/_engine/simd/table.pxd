@@ -98,7 +98,7 @@ cdef struct Panels:  # coded centres, `lanes` to a panel; a centre's place in th
     bint fine
     int8_t* codes    # each panel interleaves its centres four bytes at a time
     int8_t* flat     # the same codes centre by centre, padded to 64 bytes with zeros
-    float* flat_notes  # and after it, its step, square, error and start
+    float* flat_notes  # per slot: its step, square, error and start
     int* start       # where a dot product with this centre starts, to cancel the rows' bias
     int* run_starts  # the same for each run of a panel, as two int16 a centre
     float* step      # times -2
